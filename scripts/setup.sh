@@ -1,0 +1,52 @@
+# Set-up shared by the scripts beside it, which source it. Needs only Python 3.11 or later.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+install_system_package() {
+    command -v apt-get >/dev/null || fail "Install $1 with your package manager, then try again."
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    [ "$(id -u)" -eq 0 ] || apt=(sudo "${apt[@]}")
+    echo "Installing the system package $1" >&2
+    "${apt[@]}" update >&2
+    "${apt[@]}" install -y --no-install-recommends "$1" >&2
+}
+
+# Make .venv hold the locked versions and the project, and put it first on PATH.
+prepare_python() {
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        fail "python3 must be 3.11 or later."
+    local wanted install
+    wanted=$(cat requirements.lock pyproject.toml | cksum)
+    if [ "$wanted" != "$(cat .venv/installed 2>/dev/null)" ]; then
+        [ -x .venv/bin/python ] || python3 -m venv --without-pip .venv
+        if uv --version >/dev/null 2>&1; then
+            install=(uv pip install --quiet --python .venv/bin/python)
+        else
+            # Debian ships ensurepip apart from Python.
+            python3 -c 'import ensurepip' 2>/dev/null || install_system_package python3-venv
+            .venv/bin/python -m ensurepip >/dev/null
+            install=(.venv/bin/python -m pip install --quiet --no-compile)
+        fi
+        echo "Installing into .venv" >&2
+        "${install[@]}" --requirement requirements.lock --editable . >&2
+        # Under PYTHONDONTWRITEBYTECODE every process would otherwise compile its imports anew.
+        # Some packages ship files that are not meant to compile.
+        .venv/bin/python -m compileall -qq -j 0 .venv/lib || true
+        echo "$wanted" >.venv/installed
+    fi
+    export PATH="$PWD/.venv/bin:$PATH"
+    python -m compileall -q stardt benchmarks tests/support >&2
+}
+
+# Install PostgreSQL unless a server can be had. With --local, only local binaries will do.
+prepare_postgres() {
+    python -m tests.support.server "$@" && return
+    [ -z "${STARDT_TEST_PG_BIN:-}" ] || exit 1
+    install_system_package postgresql
+    python -m tests.support.server "$@"
+}
