@@ -1,0 +1,1 @@
+"""stardt beside its peers, as whole processes. Run `scripts/benchmark --help`."""

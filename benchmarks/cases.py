@@ -1,0 +1,93 @@
+"""What is compared with what, and the ratio to reach."""
+
+from dataclasses import dataclass
+
+BINS = 255
+
+# One server for every contender. work_mem lets the peers' hash joins fit in memory, and without
+# autovacuum no background work lands on one contender's clock.
+SERVER_SETTINGS = {
+    "shared_buffers": "2GB",
+    "work_mem": "256MB",
+    "max_wal_size": "8GB",
+    "autovacuum": "off",
+}
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One way to run stardt."""
+
+    learner: tuple[str, ...] = ()
+    bins: int | None = None
+    strategy: str | None = None
+    stored_index: bool = False  # Built before the clock starts.
+
+
+MODES = {
+    "exact": Mode(),
+    "binned": Mode(bins=BINS),
+    "index": Mode(bins=BINS, stored_index=True),
+    "id3": Mode(("--algorithm", "id3"), strategy="bitmap"),
+    "id3-index": Mode(("--algorithm", "id3"), strategy="bitmap", stored_index=True),
+}
+
+
+@dataclass(frozen=True)
+class Peer:
+    """Another learner, and by what fraction stardt's training `metric` may exceed its own.
+
+    Greedy trees that differ in one split differ below it, so a better split (a subset of
+    categories, another bin edge) can end in a slightly worse tree. ID3 leaves no such choice.
+    """
+
+    title: str
+    module: str
+    metric: str
+    tolerance: float
+
+
+PEERS = {
+    "sklearn": Peer("export + sklearn", "export_sklearn", "gini", 0.003),
+    "lightgbm": Peer("export + LightGBM", "export_lightgbm", "log_loss", 0.003),
+    "expert": Peer("expert", "expert", "log_loss", 0.003),
+    "joinboost": Peer("JoinBoost", "joinboost_tree", "gini", 0.003),
+    "id3-view": Peer("ID3_View", "id3_view", "log_loss", 1e-9),
+    "id3-memory": Peer("export + ID3", "export_id3", "log_loss", 1e-9),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    engine: str
+    workload: str
+    mode: str
+    peer: str
+    target: float | None = None  # The peer's time over stardt's, at scale 1.
+
+
+CASES = [
+    Case("postgres", "tpch", "exact", "sklearn", 4),
+    Case("postgres", "tpch", "binned", "lightgbm", 2),
+    Case("postgres", "tpch", "binned", "expert", 1),
+    Case("postgres", "tpch", "index", "lightgbm", 6),
+    Case("postgres", "teaches", "binned", "lightgbm", 3),
+    Case("postgres", "teaches", "binned", "expert"),
+    Case("postgres", "flights", "exact", "sklearn", 2),
+    Case("postgres", "titanic50", "id3", "id3-view"),
+    Case("postgres", "titanic50", "id3", "id3-memory"),
+    Case("postgres", "titanic50", "id3-index", "id3-view"),
+    Case("postgres", "titanic500", "id3", "id3-view"),
+    Case("postgres", "titanic500", "id3", "id3-memory"),
+    Case("postgres", "titanic500", "id3-index", "id3-view"),
+    Case("postgres", "titanic5000", "id3", "id3-view", 4),
+    Case("postgres", "titanic5000", "id3", "id3-memory"),
+    Case("postgres", "titanic5000", "id3-index", "id3-view", 30),
+    Case("duckdb", "tpch", "exact", "sklearn", 10),
+    Case("duckdb", "tpch", "exact", "joinboost", 10),
+    Case("duckdb", "tpch", "binned", "lightgbm", 2),
+    Case("duckdb", "tpch", "binned", "expert"),
+    Case("duckdb", "teaches", "binned", "lightgbm", 5),
+    Case("duckdb", "teaches", "binned", "expert"),
+    Case("duckdb", "flights", "exact", "sklearn", 2),
+]

@@ -1,0 +1,75 @@
+"""One timed run of stardt or of a peer."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.cases import Mode, Peer
+from benchmarks.measure import RunError, Usage, run
+from benchmarks.quality import Quality
+from benchmarks.sources import Source
+from benchmarks.workloads import Workload
+
+STARDT = str(Path(sys.executable).with_name("stardt"))
+INDEX = "benchmark"
+
+
+@dataclass(frozen=True)
+class Result:
+    usage: Usage
+    quality: Quality
+    statements: int | None = None
+
+
+def run_peer(peer: Peer, source: Source, workload: Workload, depth: int) -> Result:
+    command = [sys.executable, "-m", f"benchmarks.peers.{peer.module}"]
+    output, usage = run([*command, source.address, workload.name, str(depth)], source.temp_files)
+    return Result(usage, Quality.of_leaves(json.loads(output.splitlines()[-1])))
+
+
+def run_stardt(mode: Mode, source: Source, workload: Workload, depth: int) -> Result:
+    star = _star_options(source, workload)
+    if mode.bins:
+        star += ["--max-bins", str(mode.bins)]
+    learner = [*mode.learner, "--max-depth", str(depth), "--prune", "none"]
+    if mode.strategy:
+        learner += ["--strategy", mode.strategy]
+    with tempfile.TemporaryDirectory() as folder, _index(mode, source, star) as index:
+        model = f"{folder}/model.json"
+        command = [STARDT, "train", source.address, *star, *learner, *index]
+        output, usage = run([*command, "--out", model, "--json"], source.temp_files)
+        nodes, _ = run([STARDT, "show", model, "--format", "nodes"])
+    return Result(usage, Quality.of_nodes(nodes), json.loads(output)["statements"])
+
+
+def _star_options(source: Source, workload: Workload) -> list[str]:
+    names = (f"{r.name or r.table}.{column}" for r in workload.roles for column in r.features)
+    options = ["--schema", workload.schema, "--table", workload.root.table]
+    options += ["--target", workload.target, "--features", ",".join(dict.fromkeys(names))]
+    if (workload.name, source.engine) == ("flights", "duckdb"):
+        # DuckDB cannot declare keys that the rows violate. Another process fetches the joins
+        # because importing stardt here would raise every later memory reading.
+        script = "from stardt.demo.flights import JOINS; print(*JOINS, sep='\\n')"
+        joins, _ = run([sys.executable, "-c", script])
+        options += [word for join in joins.splitlines() for word in ("--join", join)]
+    return options
+
+
+@contextmanager
+def _index(mode: Mode, source: Source, star: list[str]) -> Iterator[list[str]]:
+    """Yield the options that name a fresh stored index, if the mode has one."""
+    if not mode.stored_index:
+        yield []
+        return
+    drop = [STARDT, "index", "drop", source.address, INDEX]
+    with suppress(RunError):  # There is one only after a run that was killed.
+        run(drop)
+    run([STARDT, "index", "build", source.address, INDEX, *star])
+    try:
+        yield ["--index", INDEX]
+    finally:
+        run(drop)

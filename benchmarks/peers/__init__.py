@@ -1,0 +1,24 @@
+"""The other learners. Each runs as `python -m benchmarks.peers.NAME SOURCE WORKLOAD DEPTH`.
+
+Each prints the class counts of its tree's leaves, read from the fitted tree so that checking it
+costs no pass over the rows.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+
+from benchmarks.workloads import WORKLOADS, Workload
+
+Leaves = list[list[int]]
+
+
+def main(fit: Callable[[str, Workload, int], Leaves]) -> None:
+    source, workload, depth = sys.argv[1:]
+    print(json.dumps(fit(source, WORKLOADS[workload], int(depth))))
+
+
+def two_classes(rows: int, share: float) -> list[int]:
+    """The class counts of a leaf in which `share` of the rows are positive."""
+    positive = round(rows * share)
+    return [rows - positive, positive]

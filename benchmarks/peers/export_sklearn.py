@@ -1,0 +1,25 @@
+"""The exact peer: export the join, then fit scikit-learn's tree.
+
+It has no subsets of categories, so they go in as ranks: quicker than one-hot columns.
+"""
+
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks.peers import Leaves, main, two_classes
+from benchmarks.peers.export import export_join
+from benchmarks.workloads import Workload
+
+
+def fit(source: str, workload: Workload, depth: int) -> Leaves:
+    rows = export_join(source, workload)
+    learner = DecisionTreeClassifier(max_depth=depth, random_state=0)
+    tree = learner.fit(rows.features, rows.label).tree_
+    return [
+        two_classes(int(tree.n_node_samples[node]), float(tree.value[node, 0, 1]))
+        for node in range(tree.node_count)
+        if tree.children_left[node] < 0
+    ]
+
+
+if __name__ == "__main__":
+    main(fit)
