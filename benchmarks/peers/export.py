@@ -32,7 +32,7 @@ def fetch(source: str, query: str) -> pa.Table:
     with duckdb.connect(source, read_only=True) as connection:
         # Order means nothing to a learner, and keeping it would serialise the export.
         connection.execute("SET preserve_insertion_order = false")
-        return connection.execute(query).to_arrow_table()
+        return connection.sql(query).to_arrow_table()
 
 
 def select_list(role: Role, alias: str) -> list[str]:

@@ -22,7 +22,7 @@ PARAMETERS = {
     "cat_smooth": 0,
     "max_cat_to_onehot": 1,
     "max_cat_threshold": BINS,
-    # The row-wise layout takes longer to build than one tree can win back.
+    # For one tree the layouts are as fast as each other, and naming one skips a trial of both.
     "force_col_wise": True,
     "num_threads": os.cpu_count(),
     "verbosity": -1,
