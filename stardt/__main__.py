@@ -1,0 +1,3 @@
+from stardt.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Python API. Each job opens a session, runs the layers below in order, and closes it."""

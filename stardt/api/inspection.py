@@ -1,0 +1,98 @@
+"""`inspect`: the star as training would see it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stardt.engines.base import Engine
+from stardt.log import counted, printable
+from stardt.star.resolve import StarSpec, resolve
+from stardt.star.roles import ROOT
+from stardt.survey.survey import survey
+
+
+@dataclass(frozen=True)
+class RoleReport:
+    role: str
+    table: str
+    join: str | None
+    reason_left_out: str | None
+    rows: int | None  # in the table; for the root, those that would train
+    null_keys: int | None  # training rows that get as far as this join, and have no key for it
+    orphans: int | None  # likewise, with a key that finds no row
+    features: dict[str, str]  # column: "ordered" or "categorical"
+    left_out: dict[str, str]  # column: reason
+    dimensions: list["RoleReport"]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    root: RoleReport
+    target: str | None
+    classes: dict[str, int]
+    unlabelled: int
+
+    def __str__(self) -> str:
+        lines = list(_draw(self.root, "", ""))
+        if self.target is not None:
+            listed = [f"{label}: {rows:,}" for label, rows in list(self.classes.items())[:10]]
+            more = [f"and {len(self.classes) - 10:,} more"] * (len(self.classes) > 10)
+            lines += ["", f"Target {self.target}", f"  classes: {'; '.join(listed + more)}"]
+            lines += [f"  NULL, so not trained on: {self.unlabelled:,}"] * (self.unlabelled > 0)
+        return "\n".join(map(printable, lines))
+
+    __repr__ = __str__
+
+
+def inspect(engine: Engine, spec: StarSpec) -> Inspection:
+    star = resolve(engine, spec)
+    roles, selection = star.found.roles, star.selection
+    kept = {role for role in star.found.tables if role not in selection.roles_left_out}
+    seen = survey(engine, star, roles.on_the_way({*kept, *star.used_dimensions}))
+    census, left_out = seen.census, selection.left_out | seen.features.left_out
+    ordered = {(f.role, f.column): not f.bins.categorical for f in seen.features.kept}
+
+    def report(role: int) -> RoleReport:
+        gaps, columns = census.gaps.get(role), star.found.tables[role].columns
+        return RoleReport(
+            role=roles[role].name,
+            table=str(roles[role].table),
+            join=None if role == ROOT else roles.describe_link(role),
+            reason_left_out=selection.roles_left_out.get(role),
+            rows=census.rows if role == ROOT else census.table_rows.get(role),
+            null_keys=gaps.null_keys if gaps else None,
+            orphans=gaps.orphans if gaps else None,
+            features={
+                c: "ordered" if ordered[role, c] else "categorical"
+                for c in columns
+                if (role, c) in ordered
+            },
+            left_out={c: left_out[role, c] for c in columns if (role, c) in left_out},
+            dimensions=[report(child) for child in roles.children(role)],
+        )
+
+    classes = dict(zip(census.classes.labels, census.classes.rows, strict=True))
+    return Inspection(report(ROOT), spec.target, classes if spec.target else {}, census.unlabelled)
+
+
+def _draw(role: RoleReport, fork: str, indent: str) -> Iterator[str]:
+    heading = f"{fork}{role.role} ({role.table})"
+    if role.reason_left_out:
+        yield f"{heading}: left out, {role.reason_left_out}"
+        return
+    yield f"{heading}: {counted(role.rows or 0, 'row' if role.join else 'training row')}"
+    details = [f"join: {role.join}"] if role.join else []
+    if role.orphans or role.null_keys:
+        orphans = counted(role.orphans or 0, "orphan key")
+        details.append(f"no match: {orphans}, {counted(role.null_keys or 0, 'NULL key')}")
+    for kind in ("ordered", "categorical"):
+        if columns := [column for column, its in role.features.items() if its == kind]:
+            details.append(f"{kind} features: {', '.join(columns)}")
+    for reason in dict.fromkeys(role.left_out.values()):
+        columns = [column for column, its in role.left_out.items() if its == reason]
+        details.append(f"left out ({reason}): {', '.join(columns)}")
+    yield from (f"{indent}{'│' if role.dimensions else ' '}   {detail}" for detail in details)
+    for child in role.dimensions:
+        is_last = child is role.dimensions[-1]
+        yield from _draw(
+            child, indent + ("└─ " if is_last else "├─ "), indent + ("   " if is_last else "│  ")
+        )

@@ -1,0 +1,65 @@
+"""`DecisionTree`: the learner's options, and `fit`."""
+
+import os
+import time
+from pathlib import Path
+
+from stardt.api.model import Model, Training
+from stardt.api.star import Star
+from stardt.api.training import train
+from stardt.counting.planner import STRATEGIES
+from stardt.engines.base import Access
+from stardt.files import check_writable
+from stardt.learning.settings import Settings, check_choice, check_whole
+
+MOST_JOBS = 64
+
+
+class DecisionTree:
+    """A classification tree. The parameters are the command line's options of the same names."""
+
+    def __init__(
+        self,
+        *,
+        algorithm: str = "cart",
+        task: str | None = None,
+        criterion: str | None = None,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        min_samples_leaf: float = 1,
+        min_samples_split: float = 2,
+        min_gain: float = 0.0,
+        prune: str | None = None,
+        max_bins: int | None = None,
+        strategy: str = "auto",
+        jobs: int | None = None,
+    ) -> None:
+        check_choice("algorithm", algorithm, ["cart"])
+        check_choice("task", task or "classification", ["classification"])
+        check_choice("strategy", strategy, STRATEGIES)
+        check_whole("jobs", jobs, 1, MOST_JOBS)
+        self.settings = Settings(
+            criterion or "gini",
+            max_depth,
+            max_leaves,
+            min_samples_leaf,
+            min_samples_split,
+            min_gain,
+            prune or "mdl",
+            max_bins,
+        )
+        self.task, self.strategy, self.jobs = task, strategy, jobs
+
+    def fit(self, star: Star, out: str | os.PathLike[str] | None = None) -> Model:
+        """Learn a tree from the star, and save it to `out` if that is given."""
+        start = time.perf_counter()
+        if out is not None:
+            check_writable(Path(out), star.source)
+        with star.session(Access.WORK) as engine:
+            fitted, remarks = train(
+                engine, star.spec, self.settings, self.task, self.strategy, self.jobs
+            )
+        model = Model(fitted, Training(time.perf_counter() - start, engine.statements, remarks))
+        if out is not None:
+            model.save(out)
+        return model

@@ -1,0 +1,142 @@
+"""Finding a model's tables in a database, and checking that they are still fit to be scored."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from stardt import names, sql
+from stardt.engines.base import Engine
+from stardt.engines.catalog import Catalog, Table, TableName
+from stardt.errors import InputError
+from stardt.model.tree import Fitted
+from stardt.star.checks import check_links, orphan_count
+from stardt.star.definition import Definition
+from stardt.star.expressions import Binder, Expression
+from stardt.star.resolve import StarSpec, bind_filters, check_steady
+from stardt.star.roles import ROOT, Roles
+
+# Scoring is refused when a link's share of orphans passes training's by all of these.
+ORPHAN_FACTOR = 2
+ORPHAN_MARGIN = 0.05
+ORPHAN_DEVIATIONS = 4
+
+
+@dataclass(frozen=True)
+class Located:
+    """A model's roles, pointed at the tables that one session will read."""
+
+    engine: Engine
+    model: Fitted
+    roles: Roles
+    tables: dict[int, Table]  # of the roles that exist here
+
+    @property
+    def binder(self) -> Binder:
+        return Binder(self.roles, self.tables, self.engine.dialect)
+
+    def rows(self, spec: StarSpec) -> Definition:
+        return Definition(
+            self.roles, where=bind_filters(self.engine, self.roles, self.binder, spec.where)
+        )
+
+    def begin(self, roles: Iterable[int], stored: Iterable[Expression] = ()) -> list[int]:
+        """Check the links to some roles, and expressions from the model; return the dimensions."""
+        stored = list(stored)
+        dimensions = self.roles.on_the_way({*roles, *(r for e in stored for r in e.roles)})
+        for role in dimensions:
+            own = self.roles[role]
+            self._need(role, [*own.own_key, *(test.column for test in own.tests)])
+            self._need(
+                self.roles.parent(role), [*own.foreign_key, *(t.column for t in own.parent_tests)]
+            )
+        for feature in self.model.used_features:
+            self._need(feature.role, [feature.column])
+            column = self.tables[feature.role].columns[feature.column]
+            if column.type is None or column.type.kind is not feature.type.kind:
+                raise InputError(
+                    f"{self.roles[feature.role].table}.{feature.column} is of type "
+                    f"{column.declared}, and was {feature.type.kind} in training"
+                )
+        for expression in stored:
+            check_steady(self.engine, f'the model\'s "{expression.text}"', expression)
+            for reference in expression.references:
+                self._need(reference.role, [reference.column])
+        self.engine.begin(
+            list(dict.fromkeys(self.roles[role].table for role in [ROOT, *dimensions]))
+        )
+        check_links(self.engine, self.roles, self.tables, dimensions)
+        return dimensions
+
+    def _need(self, role: int, columns: Iterable[str]) -> None:
+        if role not in self.tables:
+            raise InputError(
+                f"the model needs the table {self.roles[role].table}, which is not here"
+            )
+        table = self.tables[role]
+        for name in columns:
+            if name not in table.columns:
+                raise InputError(f"the model needs the column {name}, which {table.name} lacks")
+
+    def check_orphans(self, rows: Definition, used: Iterable[int]) -> None:
+        """A dimension that is not loaded yet would make its features missing, without a word."""
+        enforced = {
+            (k.source, k.target, k.keys) for k in self.engine.catalog.foreign_keys() if k.enforced
+        }
+        roles = self.roles
+        doubtful = [
+            role
+            for role in roles.on_the_way(used)
+            if self.tables[role].filtered
+            or (roles[roles.parent(role)].table, roles[role].table, roles[role].keys)
+            not in enforced
+        ]
+        if not doubtful:
+            return
+        counts = [orphan_count(roles, role) for role in doubtful]
+        [(total, *orphans)] = self.engine.rows(
+            rows.rows(self.engine.dialect, [sql.count(), *counts], roles=doubtful)
+        )
+        for role, found in zip(doubtful, orphans, strict=True):
+            usual = self.model.orphans[role] / self.model.tree.nodes[0].rows
+            chance = ORPHAN_DEVIATIONS * math.sqrt(total * usual * (1 - usual))
+            factor = min(ORPHAN_FACTOR * usual, (1 + usual) / 2)
+            if found > max(total * factor, total * (usual + ORPHAN_MARGIN), total * usual + chance):
+                raise InputError(
+                    f"{found / total:.0%} of the rows find no match along "
+                    f"{roles.describe_link(role)}, against {usual:.0%} in training; "
+                    f"load {roles[role].table} first, or give --allow-orphans"
+                )
+
+
+def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
+    catalog, trained = engine.catalog, model.star.roles
+    home = trained[ROOT].table.schema
+    schema = spec.schema and names.find(spec.schema, catalog.schemas, "schema")
+
+    def find(table: TableName) -> TableName | None:
+        """Tables that were beside the root follow --schema, if they are there."""
+        moved = schema and table.schema == home and catalog.lookup(table.name, schema)
+        stayed = table.schema if table.schema in catalog.schemas else None
+        return moved or catalog.lookup(table.name, stayed)
+
+    found = {role: name for role, own in enumerate(trained) if (name := find(own.table))}
+    found[ROOT] = _root(catalog, trained[ROOT].table, spec, found.get(ROOT))
+    roles = Roles(
+        tuple(replace(own, table=found.get(i, own.table)) for i, own in enumerate(trained))
+    )
+    described = catalog.describe(set(found.values()))
+    return Located(engine, model, roles, {role: described[found[role]] for role in sorted(found)})
+
+
+def _root(
+    catalog: Catalog, trained: TableName, spec: StarSpec, same: TableName | None
+) -> TableName:
+    if spec.table is None:
+        return same if same and not spec.schema else catalog.find_in(trained.name, spec.schema)
+    if (
+        spec.schema is None
+        and trained.schema in catalog.schemas
+        and not catalog.lookup(spec.table, None)
+    ):
+        return catalog.find(spec.table, trained.schema)
+    return catalog.find(spec.table, spec.schema)

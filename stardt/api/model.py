@@ -1,0 +1,125 @@
+"""`Model`: a trained tree, and all that can be done with one."""
+
+import html
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from stardt import names
+from stardt.api import extracting, predicting
+from stardt.api.locating import locate
+from stardt.api.star import Names, Star, comma_list
+from stardt.engines import dialect_named
+from stardt.engines.base import Access
+from stardt.errors import InputError
+from stardt.files import check_writable
+from stardt.model import file, formats, scoring
+from stardt.model.metrics import Evaluation
+from stardt.model.tree import Fitted
+from stardt.star.definition import Definition
+from stardt.star.roles import ROOT
+
+FORMATS = {"text": formats.as_text, "rules": formats.as_rules, "nodes": formats.as_nodes}
+
+
+@dataclass(frozen=True)
+class Training:
+    seconds: float
+    statements: int
+    remarks: list[str]
+
+
+class Model:
+    """Holds no connection. `training` describes the run that made it, and is not saved."""
+
+    def __init__(self, fitted: Fitted, training: Training | None = None) -> None:
+        self.fitted = fitted
+        self.training = training
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.fitted.classes)
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each used feature's share of the tree's gain, the greatest first."""
+        return self.fitted.importances()
+
+    def nodes(self, node: int = 0) -> list[dict[str, str | int | None]]:
+        """The records of `show(format="nodes")`."""
+        return formats.node_records(self.fitted, node)
+
+    def show(
+        self, format: str = "text", dialect: str | None = None, node: int | None = None
+    ) -> str:
+        """The tree, or its part from `node` down, as text, rules, nodes or sql."""
+        format = names.find(format, [*FORMATS, "sql"], "format")
+        if format == "sql":
+            return self.to_sql(dialect, node)
+        if dialect is not None:
+            raise InputError("--dialect goes with --format sql")
+        return FORMATS[format](self.fitted, node or 0)
+
+    def to_sql(self, dialect: str | None = None, node: int | None = None) -> str:
+        """A query that scores the root table or, given a node, selects that node's rows."""
+        model, spelling = self.fitted, dialect_named(dialect or self.fitted.dialect)
+        if node is not None:
+            return spelling.render(scoring.node_query(model, node, spelling), pretty=True)
+        key = [(ROOT, name) for name in model.star.key]
+        query = scoring.prediction_query(model, Definition(model.star.roles), spelling, key)
+        return spelling.render(query, pretty=True)
+
+    def predict(
+        self,
+        star: Star,
+        *,
+        into: str | None = None,
+        view: str | None = None,
+        out: str | os.PathLike[str] | None = None,
+        keep: Names = None,
+        allow_orphans: bool = False,
+    ) -> int | None:
+        """Score the star's rows into a table, a view or a CSV file. Returns the rows written."""
+        if sum(place is not None for place in (into, view, out)) != 1:
+            raise InputError("give exactly one of --into, --view and --out")
+        if out is not None:
+            check_writable(Path(out), star.source)
+        with star.session(Access.WRITE if out is None else Access.READ) as engine:
+            here, kept = locate(engine, self.fitted, star.spec), comma_list(keep)
+            if out is not None:
+                return predicting.predict_to_file(here, star.spec, Path(out), kept, allow_orphans)
+            name = into or view or ""
+            return predicting.predict_into(
+                here, star.spec, name, view is not None, kept, allow_orphans
+            )
+
+    def evaluate(self, star: Star, *, allow_orphans: bool = False) -> Evaluation:
+        """Compare the predictions for the star's rows with the model's target."""
+        with star.session(Access.READ) as engine:
+            return predicting.evaluate(
+                locate(engine, self.fitted, star.spec), star.spec, allow_orphans
+            )
+
+    def extract(self, star: Star, node: int, *, into: str) -> dict[str, int]:
+        """Write each table's training rows at a node, with class counts, to the schema `into`."""
+        with star.session(Access.WRITE) as engine:
+            schema = ".".join(names.dotted_parts(into))
+            return extracting.extract(locate(engine, self.fitted, star.spec), node, schema)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        file.save(self.fitted, Path(path))
+
+    def __str__(self) -> str:
+        return self.show()
+
+    def __repr__(self) -> str:
+        target = self.fitted.target.expression.text
+        return f"<stardt.Model of {target!r}, {len(self.fitted.tree.nodes)} nodes>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file."""
+    return Model(file.load(Path(path)))

@@ -1,0 +1,57 @@
+"""Lasting tables and views. stardt marks those that it makes, and replaces no others."""
+
+from collections.abc import Collection
+
+from sqlglot import exp
+
+from stardt import names, sql
+from stardt.engines.base import Engine
+from stardt.engines.catalog import TableName
+from stardt.errors import InputError
+from stardt.sql import Expr
+
+MARK = "Made by stardt"
+
+
+def output_name(engine: Engine, typed: str, schema: str | None) -> TableName:
+    *qualifiers, name = names.dotted_parts(typed)
+    schema = qualifiers[-1] if qualifiers else schema or engine.catalog.default_schema()
+    if schema is None:
+        raise InputError(f"there is no default schema to make {typed} in; write schema.{typed}")
+    return output_in(engine, schema, name)
+
+
+def output_in(engine: Engine, schema: str, name: str) -> TableName:
+    """The name as the catalog has it, if it exists."""
+    for part in (schema, name):
+        if not 0 < len(part.encode()) <= names.NAME_BYTES:
+            raise InputError(f'the name "{part}" must be 1 to {names.NAME_BYTES} bytes long')
+    schema = names.lookup(schema, engine.catalog.schemas) or schema
+    existing = schema in engine.catalog.schemas and engine.catalog.lookup(name, schema)
+    return existing or TableName(schema, name)
+
+
+def check_replaceable(engine: Engine, name: TableName, read: Collection[TableName]) -> None:
+    if name in engine.catalog.tables and engine.catalog.comment(name)[1] != MARK:
+        raise InputError(f"{name} exists and stardt did not make it, so it will not be replaced")
+    if name in read:
+        raise InputError(f"{name} cannot be replaced while it is being read")
+
+
+def publish(engine: Engine, name: TableName, query: Expr, view: bool = False) -> None:
+    """Within the session's transaction, so that a failure leaves the old one in place."""
+    if name in engine.catalog.tables:
+        was_view = engine.catalog.comment(name)[0]
+        engine.execute(exp.Drop(tables=[name.sql()], kind="VIEW" if was_view else "TABLE"))
+    engine.create(name, query, view)
+    kind = "VIEW" if view else "TABLE"
+    engine.execute(exp.Comment(this=name.sql(), kind=kind, expression=sql.string(MARK)))
+
+
+def create_schema(engine: Engine, schema: str) -> None:
+    if schema not in engine.catalog.schemas:
+        engine.execute(exp.Create(this=exp.Table(db=sql.name(schema)), kind="SCHEMA"))
+
+
+def count_rows(engine: Engine, name: TableName) -> int:
+    return int(engine.rows(sql.select([sql.count()], name.sql()))[0][0])

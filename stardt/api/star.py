@@ -1,0 +1,91 @@
+"""`Star`: where the data is, and which of it to learn from."""
+
+import copy
+import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from stardt import log, names
+from stardt.api.inspection import Inspection, inspect
+from stardt.engines import connect
+from stardt.engines.base import Access, Engine, Tracer
+from stardt.star.resolve import StarSpec
+from stardt.star.selection import Lists
+
+Names = str | Iterable[str] | None
+
+
+class Star:
+    """A root table and the tables that its keys lead to. Making one reads nothing.
+
+    `source` is a PostgreSQL URL, a DuckDB file or connection, or a SQLAlchemy Engine or
+    Connection. The other parameters are the command line's options of the same names. Lists are
+    lists of strings, or one string with commas. `show_sql` is True to print each statement, or a
+    function to call with it and its seconds.
+    """
+
+    def __init__(
+        self,
+        source: object,
+        table: str | None = None,
+        target: str | None = None,
+        *,
+        key: Names = None,
+        schema: str | None = None,
+        join: Names = None,
+        features: Names = None,
+        include: Names = None,
+        exclude: Names = None,
+        categorical: Names = None,
+        where: Names = None,
+        weight: str | None = None,
+        show_sql: bool | Tracer = False,
+    ) -> None:
+        self._source = source
+        self._tracer = show_sql if callable(show_sql) else _print_statement if show_sql else None
+        lists = Lists(
+            None if features is None else comma_list(features),
+            comma_list(include),
+            comma_list(exclude),
+            comma_list(categorical),
+        )
+        key = [".".join(names.dotted_parts(column)) for column in comma_list(key)]
+        self.spec = StarSpec(table, target, key, schema, _each(join), _each(where), weight, lists)
+
+    @property
+    def source(self) -> object:
+        return self._source
+
+    def where(self, condition: str) -> "Star":
+        """The same star, with one more filter on its rows."""
+        star = copy.copy(self)
+        star.spec = replace(self.spec, where=[*self.spec.where, condition])
+        return star
+
+    def inspect(self) -> Inspection:
+        """The joins, the features, and what is left out and why."""
+        with self.session(Access.WORK) as engine:
+            return inspect(engine, self.spec)
+
+    def session(self, access: Access) -> AbstractContextManager[Engine]:
+        return connect(self._source, access, self._tracer)
+
+    def __repr__(self) -> str:
+        return f"Star(table={self.spec.table!r}, target={self.spec.target!r})"  # no password
+
+
+def comma_list(items: Names) -> list[str]:
+    """One string is split at its commas. A list's strings are taken whole."""
+    if isinstance(items, str):
+        return [item for item in names.split_outside_quotes(items, ",") if item]
+    return list(items or ())
+
+
+def _each(items: Names) -> list[str]:
+    return [items] if isinstance(items, str) else list(items or ())
+
+
+def _print_statement(statement: str, seconds: float) -> None:
+    lines = map(log.printable, statement.strip().split("\n"))
+    sys.stderr.write("\n".join([f"-- {seconds:.3f} s", *lines]) + ";\n")

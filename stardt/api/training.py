@@ -1,0 +1,103 @@
+"""Training from end to end: resolve, survey, count and grow, prune, freeze."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+
+from stardt import log, sql
+from stardt.api.freezing import freeze
+from stardt.counting.counter import StarCounter
+from stardt.counting.layout import Layout
+from stardt.counts import MASS, ROWS, Integers
+from stardt.engines.base import Engine
+from stardt.errors import InputError
+from stardt.learning.grower import Grower, Node
+from stardt.learning.pruning import prune
+from stardt.learning.settings import Settings
+from stardt.model.tree import Fitted
+from stardt.star.definition import Definition
+from stardt.star.resolve import ResolvedStar, StarSpec, resolve
+from stardt.survey.census import Census
+from stardt.survey.classes import class_code
+from stardt.survey.survey import Survey, survey
+from stardt.values import NUMBERS
+
+
+def train(
+    engine: Engine,
+    spec: StarSpec,
+    settings: Settings,
+    task: str | None,
+    strategy: str,
+    jobs: int | None,
+) -> tuple[Fitted, list[str]]:
+    """The model, and the remarks that were made on the way."""
+    if spec.target is None:
+        raise InputError("name what to predict with --target")
+    star = resolve(engine, spec)
+    seen = survey(
+        engine,
+        star,
+        star.used_dimensions,
+        jobs=jobs,
+        max_bins=settings.max_bins,
+        classify_any=bool(task),
+    )
+    remarks = list(_remarks(star, seen, task))
+    for remark in remarks:
+        log.remark(remark)
+
+    census, features = seen.census, seen.features.kept
+    root = Node(0, 0, _root_stats(engine, star.definition, census))
+    if features and len(census.classes.labels) > 1:
+        layout = Layout(features, len(census.classes.labels))
+        counter = StarCounter(engine, star.definition, layout, census, strategy)
+        Grower(counter, layout.grid, root, settings).grow()
+        grown = root.split is not None
+        # Whole weights stand for repeated rows. Others only say how rows compare.
+        repeated = census.weights is None or census.weights.whole
+        per_mass = 1 if repeated else root.stats[ROWS].sum() / root.stats[MASS].sum()
+        prune(root, settings.prune, len(features), per_mass)
+        if root.split is None:
+            remarks.append(_NO_EVIDENCE if grown else _NO_SPLIT)
+            log.remark(remarks[-1])
+    learner = {"algorithm": "cart", **asdict(settings), "max_depth": settings.depth_limit}
+    return freeze(engine, star.definition, seen, root, learner), remarks
+
+
+_NO_EVIDENCE = (
+    "Pruning found too little evidence for any split, so the tree is one leaf; see --prune."
+)
+_NO_SPLIT = "No split meets the limits on size and gain, so the tree is one leaf."
+
+
+def _root_stats(engine: Engine, definition: Definition, census: Census) -> Integers:
+    dialect, rows = engine.dialect, census.classes.rows
+    if census.weights is None or (weight := definition.row_weight(dialect)) is None:
+        return np.array([rows], np.int64)
+    label = class_code(definition, census.classes.labels, dialect)
+    total = sql.total(census.weights.as_integer(weight, dialect))
+    query = definition.rows(dialect, [label, total], where=[definition.trains(dialect)], group=[1])
+    return np.array([rows, [mass for _, mass in sorted(engine.rows(query))]], np.int64)
+
+
+def _remarks(star: ResolvedStar, seen: Survey, task: str | None) -> Iterator[str]:
+    census, roles, target = seen.census, star.found.roles, star.definition.target
+    classes = len(census.classes.labels)
+    if target and target.type.kind in NUMBERS and not task:
+        yield f"The target's whole numbers are taken as {log.counted(classes, 'class', 'classes')}."
+    if census.unlabelled:
+        yield f"Left out of training: {log.counted(census.unlabelled, 'row')} whose target is NULL."
+    if census.weightless:
+        yield f"Left out of training: {log.counted(census.weightless, 'row')} of weight zero."
+    for role, gaps in census.gaps.items():
+        if gaps.orphans or gaps.null_keys:
+            yield (
+                f"{roles[role].name} is missing for {log.counted(gaps.orphans, 'row')} with "
+                f"an orphan key and {gaps.null_keys:,} with a NULL key; they stay in training."
+            )
+    if classes == 1:
+        yield "The target has one class, so the tree is one leaf."
+    elif not seen.features.kept:
+        yield "No usable column varies, so the tree is one leaf; `stardt inspect` says why."

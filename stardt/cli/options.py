@@ -1,0 +1,61 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _option(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+Source = Annotated[str, Argument(metavar="SOURCE", help="A PostgreSQL URL or a DuckDB file.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
+
+Table = Annotated[str, _option("T", "The root table or view.")]
+RowsTable = Annotated[str | None, _option("T", "The table to score. Default: the training table.")]
+Target = Annotated[str | None, _option("X", "What to predict: a column or a SQL expression.")]
+Key = Annotated[str | None, _option("COLS", "What identifies a root row, if no primary key does.")]
+Schema = Annotated[str | None, _option("S", "Where unqualified tables are.")]
+Join = Annotated[
+    list[str] | None,
+    _option(
+        "COND", 'A link that the catalog lacks: "flights.tailnum = planes.tailnum". Repeatable.'
+    ),
+]
+Features = Annotated[
+    list[str] | None, _option("L", "Use only these: table.column, with * patterns.")
+]
+Include = Annotated[list[str] | None, _option("L", "Also use these, such as a key.")]
+Exclude = Annotated[list[str] | None, _option("L", "Leave out these columns or tables.")]
+Categorical = Annotated[list[str] | None, _option("L", "Numbers to treat as categories.")]
+Where = Annotated[list[str] | None, _option("SQL", "A filter on the root's rows.")]
+Weight = Annotated[str | None, _option("COL", "A weight for each row.")]
+
+Algorithm = Annotated[str, _option("cart", "The learner: binary trees.")]
+Task = Annotated[str | None, _option("classification", "Take any numeric target as classes.")]
+Criterion = Annotated[str | None, _option("gini|entropy", "How splits are judged. Default: gini.")]
+MaxDepth = Annotated[int | None, _option("N", "Default: 10, unless --max-leaves is given.")]
+MaxLeaves = Annotated[int | None, _option("N", "Grow the best splits first, up to N leaves.")]
+MinSamplesLeaf = Annotated[
+    float, _option("N", "The fewest rows in a leaf, or their share. Default: 1.")
+]
+MinSamplesSplit = Annotated[
+    float, _option("N", "The fewest rows to split, or their share. Default: 2.")
+]
+MinGain = Annotated[float, _option("X", "The least weighted fall in impurity. Default: 0.")]
+Prune = Annotated[str | None, _option("mdl|pessimistic|none", "Default: mdl.")]
+MaxBins = Annotated[int | None, _option("N", "Split only at N quantiles. Default: exact.")]
+Strategy = Annotated[
+    str, _option("auto|propagate|fold", "How counts are made; never changes the tree.")
+]
+Jobs = Annotated[int | None, _option("N", "Connections on PostgreSQL, threads on DuckDB.")]
+
+AllowOrphans = Annotated[
+    bool,
+    Option("--allow-orphans", help="Score even if far more keys are orphans than in training."),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+ShowSql = Annotated[bool, Option("--show-sql", help="Log each statement with its time.")]
+Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error.")]

@@ -1,0 +1,1 @@
+"""Making the learner's counts in the database: the planner, and the strategies it picks from."""

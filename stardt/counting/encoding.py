@@ -1,0 +1,140 @@
+"""The one pass over the users' tables, which turns their values into small integers.
+
+Dimensions go first, from the farthest in. A folded one hands its codes to its parent, and a
+propagated one only a dense key.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from sqlglot import exp
+
+from stardt import sql
+from stardt.counting import layout as columns
+from stardt.counting.layout import LABEL, NODE, WEIGHT, Layout, code_name, key_name
+from stardt.counting.planner import Plan
+from stardt.counts import MISSING
+from stardt.engines.base import Engine, WorkTable
+from stardt.engines.dialect import Dialect
+from stardt.sql import Expr
+from stardt.star.definition import Definition
+from stardt.star.roles import ROOT
+from stardt.survey.census import Census
+from stardt.survey.classes import class_code
+from stardt.survey.features import Feature
+from stardt.survey.sources import RoleRows
+
+MOST_SEARCHED_CATEGORIES = 1000  # numbers; more are looked up by a join
+
+
+def encode(
+    engine: Engine, definition: Definition, layout: Layout, census: Census, plan: Plan
+) -> dict[int, WorkTable]:
+    """The working tables of the root and of each propagated dimension."""
+    encoder = _Encoder(engine, definition, layout, census, plan)
+    for role in [*reversed(plan.dimensions), ROOT]:
+        encoder.encode(role)
+    return encoder.tables
+
+
+class _Encoder:
+    def __init__(
+        self, engine: Engine, definition: Definition, layout: Layout, census: Census, plan: Plan
+    ) -> None:
+        self._engine, self._dialect = engine, engine.dialect
+        self._definition, self._roles = definition, definition.roles
+        self._layout, self._census, self._plan = layout, census, plan
+        self.tables: dict[int, WorkTable] = {}
+
+    def encode(self, role: int) -> None:
+        children = [child for child in self._roles.children(role) if child in self.tables]
+        self.tables[role] = (
+            self._root(children) if role == ROOT else self._dimension(role, children)
+        )
+        for child in set(children) - self._plan.propagated:
+            self._engine.release(self.tables.pop(child))
+
+    def _root(self, children: list[int]) -> WorkTable:
+        definition, census, dialect = self._definition, self._census, self._dialect
+        label = class_code(definition, census.classes.labels, dialect)
+        own = {NODE: sql.cast(0, "integer"), LABEL: sql.cast(label, "smallint")}
+        if census.weights and (weight := definition.row_weight(dialect)):
+            own[WEIGHT] = census.weights.as_integer(weight, dialect)
+        source = RoleRows(self._engine, definition, ROOT)
+        shards = self._engine.shards(self._roles.aliases[ROOT])
+        queries = [self._coded(source, own, children, shard) for shard in shards]
+        return self._engine.store(
+            "root", *map(_collapsed, queries) if self._plan.collapse else queries
+        )
+
+    def _dimension(self, role: int, children: list[int]) -> WorkTable:
+        links = {f"link_{i}": column for i, column in enumerate(self._roles.own_key(role))}
+        own = dict(links)
+        if role in self._plan.propagated:
+            own[key_name(role)] = sql.cast(sql.window(sql.call("row_number")), "integer")
+        mostly_unused = self._census.table_rows[role] > 2 * self._census.reached[role]
+        source = RoleRows(self._engine, self._definition, role, reached=mostly_unused)
+        query = self._coded(source, own, children, None)
+        return self._engine.store(f"codes{role}", query, key=list(own))
+
+    def _coded(
+        self, source: RoleRows, own: Mapping[str, Expr], children: list[int], shard: Expr | None
+    ) -> exp.Select:
+        read, joins = dict(own), []
+        for child in children:
+            table, alias = self.tables[child], f"stardt_codes{child}"
+            links = (sql.column(f"link_{i}", alias) for i in range(len(self._roles[child].keys)))
+            on = [
+                *map(sql.equal, self._roles.foreign_key(child), links),
+                *self._roles.parent_tests(child),
+            ]
+            joins.append(sql.left_join(table.sql(alias), sql.all_of(on)))
+            handed = (
+                [key_name(child)]
+                if child in self._plan.propagated
+                else columns.payload(table.columns)
+            )
+            read |= columns.or_missing(handed, alias)
+
+        coded, positions, lookups = sql.columns(read, "t"), {}, []
+        for f in self._layout.of_role(source.role):
+            feature = self._layout.features[f]
+            column = self._roles.column(feature.role, feature.column)
+            if feature.positions:
+                read[f"value_{f}"], needed = feature.positions.sql(column, self._dialect)
+                joins += needed
+            else:
+                read[f"value_{f}"] = self._dialect.label(column)
+            positions[f] = value = sql.column(f"value_{f}", "t")
+            code, lookup = _code(self._dialect, feature, value, f"dictionary_{f}")
+            coded[code_name(f)] = sql.cast(sql.coalesce(code, MISSING), self._layout.code_type(f))
+            lookups += lookup
+        coded |= self._layout.position_columns(positions)
+        ordered = {name: coded[name] for name in [*own, *columns.payload(coded)]}
+        return sql.select(ordered, source.select(read, joins, [shard]), joins=lookups)
+
+
+def _code(
+    dialect: Dialect, feature: Feature, value: Expr, alias: str
+) -> tuple[Expr, list[exp.Join]]:
+    low = feature.bins.low
+    if feature.positions:
+        if not feature.bins.categorical or len(low) <= MOST_SEARCHED_CATEGORIES:
+            return dialect.bin_code(value, np.append(-np.inf, low[1:])), []
+        listed = dialect.numbers(low)
+    elif len(low) <= dialect.inline_categories:
+        return dialect.category_code(value, feature.categories), []
+    else:
+        listed = dialect.texts(feature.categories)
+    codes = dialect.numbers(np.arange(1, len(low) + 1))
+    dictionary = sql.select(
+        {"value": sql.call("unnest", listed), "code": sql.call("unnest", codes)}
+    )
+    on = sql.equal(value, sql.column("value", alias))
+    return sql.column("code", alias), [sql.left_join(sql.subquery(dictionary, alias), on)]
+
+
+def _collapsed(query: exp.Select) -> exp.Select:
+    names = query.named_selects
+    kept = sql.columns([NODE, LABEL, *columns.payload(names)])
+    return sql.select(kept | columns.summed(names), query, group=list(kept.values()))

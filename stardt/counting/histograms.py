@@ -1,0 +1,99 @@
+"""The AVC sets of a batch of nodes, from one statement for each working table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from stardt import sql
+from stardt.counting import layout as columns
+from stardt.counting.layout import LABEL, NODE, Layout, code_name
+from stardt.counting.partition import Partition
+from stardt.counts import Histogram, Integers, Tally
+from stardt.engines.base import Engine
+from stardt.sql import Expr
+
+# Features with few codes share a grouping key, and are told apart afterwards. That pays while the
+# groups stay in the processor's cache, and are far fewer than the rows.
+MOST_PACKED_GROUPS = 8192
+FEWEST_ROWS_A_GROUP = 64
+
+
+def count_histograms(
+    engine: Engine, layout: Layout, partitions: Sequence[Partition], nodes: Mapping[int, int]
+) -> list[Histogram]:
+    records = [r for p in partitions if p.features for r in _count(engine, layout, p, nodes)]
+    cells, label, *measures = (np.concatenate(column) for column in zip(*records, strict=True))
+    tally = Tally(cells)
+    stats = tally.stats(label, measures, layout.classes)
+    slot, cell = np.divmod(tally.keys, layout.grid.size)
+    ends = np.searchsorted(slot, np.arange(len(nodes) + 1))
+    return [Histogram(cell[a:b].copy(), stats[..., a:b].copy()) for a, b in pairwise(ends)]
+
+
+def _count(
+    engine: Engine, layout: Layout, partition: Partition, nodes: Mapping[int, int]
+) -> Iterator[tuple[Integers, ...]]:
+    """Records of (slot and cell, class, measures), a feature at a time."""
+    grid = layout.grid
+    groups = len(nodes) * layout.classes
+    rows = min(sum(nodes.values()), partition.table.rows)
+    packs = _pack(
+        layout, partition.features, min(MOST_PACKED_GROUPS, rows // FEWEST_ROWS_A_GROUP) // groups
+    )
+    largest = groups * max(int(grid.codes[pack].prod()) for pack in packs) * len(packs)
+    group = sql.add(sql.multiply(sql.column(NODE), layout.classes), sql.column(LABEL))
+    group = group if largest < 2**31 else sql.cast(group, "bigint")
+
+    def key(number: int) -> Expr:
+        packed = group
+        for feature in packs[number]:
+            packed = sql.add(
+                sql.multiply(packed, int(grid.codes[feature])), sql.column(code_name(feature))
+            )
+        return sql.add(sql.multiply(packed, len(packs)), number)
+
+    slots = {node: slot for slot, node in enumerate(nodes)}
+    measures = columns.measures(partition.table.columns)
+    summed = columns.summed(measures)
+    queries = []
+    for numbers in sql.chunks(range(len(packs)), sql.SETS_IN_A_PASS):
+        codes = [code_name(feature) for number in numbers for feature in packs[number]]
+        keys = {f"set_{number}": key(number) for number in numbers}
+        keyed = sql.select(
+            keys | sql.columns(measures), partition.rows(slots, [LABEL, *measures, *codes])
+        )
+        sets = list(sql.columns(keys).values())
+        queries.append(
+            sql.select({"key": sql.coalesce(*sets), **summed}, keyed, group=sql.each_of(sets))
+        )
+    found, *sums = engine.gather(sql.union_all(queries), [np.int64] * (1 + len(summed)))
+
+    packed, number = np.divmod(found, len(packs))
+    order = np.argsort(number.astype(np.int16), kind="stable")
+    for pack, part in zip(
+        packs,
+        np.split(order, np.cumsum(np.bincount(number, minlength=len(packs)))[:-1]),
+        strict=True,
+    ):
+        slot, label, *code = np.unravel_index(
+            packed[part], (len(nodes), layout.classes, *grid.codes[pack])
+        )
+        amounts = [column[part] for column in sums]
+        for feature, own in zip(pack, code, strict=True):
+            yield (slot * grid.size + grid.first[feature] + own, label, *amounts)
+
+
+def _pack(layout: Layout, features: Sequence[int], most_codes: int) -> list[list[int]]:
+    """Bin packing by first fit, the widest first."""
+    packs: list[list[int]] = []
+    widths: list[int] = []
+    for feature in sorted(features, key=lambda f: -layout.grid.codes[f]):
+        codes = int(layout.grid.codes[feature])
+        fit = next((i for i, width in enumerate(widths) if width * codes <= most_codes), len(packs))
+        if fit == len(packs):
+            packs.append([])
+            widths.append(1)
+        packs[fit].append(feature)
+        widths[fit] *= codes
+    return packs

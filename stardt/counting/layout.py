@@ -1,0 +1,106 @@
+"""The columns of working tables.
+
+A table that is counted has `node` and `label`, then `rows` if a row can stand for several and
+`weight` if rows have weights. After them come a small integer code for each feature, a dense key
+for each dimension that is counted apart, and the position of each feature whose bins are coarse.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sqlglot import exp
+
+from stardt import sql
+from stardt.counts import MISSING, Grid
+from stardt.engines.base import WorkTable
+from stardt.sql import Expr
+from stardt.survey.features import Feature
+
+NODE, LABEL, ROWS, WEIGHT = "node", "label", "rows", "weight"
+_CODE, _KEY, _POSITION = "code_", "key_", "position_"
+
+# A row of PostgreSQL has 1,600 columns and 8 kB at most. Arrays take one column, and can be
+# stored outside the row.
+MOST_POSITION_COLUMNS = 400
+POSITIONS_IN_AN_ARRAY = 32
+
+
+class Layout:
+    def __init__(self, features: Sequence[Feature], classes: int) -> None:
+        self.features = features
+        self.classes = classes
+        self.grid = Grid([feature.bins for feature in features])
+        coarse = [f for f, feature in enumerate(features) if feature.bins.coarse]
+        self._in_arrays = len(coarse) > MOST_POSITION_COLUMNS
+        self._holders: dict[str, Sequence[int]] = {
+            f"{_POSITION}{some[0]}": some
+            for role in {features[f].role for f in coarse}
+            for some in sql.chunks(
+                [f for f in coarse if features[f].role == role],
+                POSITIONS_IN_AN_ARRAY if self._in_arrays else 1,
+            )
+        }
+        self._holder = {f: name for name, some in self._holders.items() for f in some}
+
+    def of_role(self, role: int) -> list[int]:
+        return [f for f, feature in enumerate(self.features) if feature.role == role]
+
+    def held_by(self, table: WorkTable) -> list[int]:
+        names = set(table.columns)
+        return [f for f in range(len(self.features)) if code_name(f) in names]
+
+    def code_type(self, feature: int) -> str:
+        return "smallint" if self.grid.codes[feature] < 2**15 else "integer"
+
+    def position_name(self, feature: int) -> str:
+        return self._holder[feature]
+
+    def position(self, feature: int) -> Expr:
+        column = sql.column(name := self._holder[feature])
+        if not self._in_arrays:
+            return column
+        place = sql.value(self._holders[name].index(feature) + 1)
+        return exp.Bracket(this=column, expressions=[place], offset=1)
+
+    def position_columns(self, positions: Mapping[int, Expr]) -> dict[str, Expr]:
+        """The columns that hold those of a role's positions that are needed."""
+        holders = {
+            self._holder[f]: self._holders[self._holder[f]] for f in positions if f in self._holder
+        }
+        return {
+            name: exp.Array(expressions=[positions[f] for f in some])
+            if self._in_arrays
+            else positions[some[0]]
+            for name, some in holders.items()
+        }
+
+
+def code_name(feature: int) -> str:
+    return f"{_CODE}{feature}"
+
+
+def key_name(role: int) -> str:
+    return f"{_KEY}{role}"
+
+
+def payload(names: Iterable[str]) -> list[str]:
+    """The columns that describe a row, in the order in which they are stored."""
+    names = list(names)
+    return [name for kind in (_CODE, _KEY, _POSITION) for name in names if name.startswith(kind)]
+
+
+def or_missing(names: Iterable[str], alias: str) -> dict[str, Expr]:
+    """Columns from a LEFT JOIN. With no match they are those of the all-missing row, key 0."""
+    zero = sql.cast(MISSING, "smallint")
+    return {
+        name: column if name.startswith(_POSITION) else sql.coalesce(column, zero)
+        for name, column in sql.columns(names, alias).items()
+    }
+
+
+def measures(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in (ROWS, WEIGHT)]
+
+
+def summed(names: Iterable[str]) -> dict[str, Expr]:
+    """The aggregates that add up the statistics of a table with these columns."""
+    return {ROWS: sql.count()} | {name: sql.total(sql.column(name)) for name in measures(names)}

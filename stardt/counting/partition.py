@@ -1,0 +1,96 @@
+"""A working table whose rows each belong to a node of the growing tree."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+from sqlglot import exp
+
+from stardt import sql
+from stardt.counting.layout import NODE, Layout, code_name
+from stardt.counts import MISSING, Split
+from stardt.engines.base import WorkTable
+from stardt.engines.dialect import Dialect
+from stardt.sql import Expr
+
+Splits = Mapping[int, tuple[Split, Sequence[int]]]  # a node's split, and its children
+
+
+@dataclass
+class Partition:
+    """Splits stay pending, as a CASE over the stored node, since that is cheaper than a rewrite."""
+
+    dialect: Dialect
+    layout: Layout
+    table: WorkTable
+    nodes: Sequence[int]  # that the `node` column may hold
+    pending: dict[int, tuple[Split, Sequence[int]]] = field(default_factory=dict)
+
+    @property
+    def features(self) -> list[int]:
+        return self.layout.held_by(self.table)
+
+    @property
+    def carried(self) -> list[str]:
+        return [name for name in self.table.columns if name != NODE]
+
+    def rows(self, tags: Mapping[int, int], names: Iterable[str]) -> exp.Select:
+        """The given columns of some nodes' rows, with each node's tag in place of the node."""
+        kept = sql.columns(names)
+        tagged = sql.select({NODE: sql.cast(self.tag(tags), "integer"), **kept}, self.table.sql())
+        node = sql.column(NODE)
+        return sql.select(
+            {NODE: node, **kept}, self.dialect.fence(tagged), where=sql.not_null(node)
+        )
+
+    def tag(self, tags: Mapping[int, int]) -> Expr:
+        """The tag of a row's node; NULL if it has none."""
+        if not self.pending and all(tags.get(node) == node for node in self.nodes):
+            return sql.column(NODE)
+        routes = ((node, self._route(node, tags)) for node in sorted(self.nodes))
+        firsts, outcomes = [], []
+        for untagged, run in groupby(routes, key=lambda pair: pair[1] is None):
+            for node, route in list(run)[: 1 if untagged else None]:
+                firsts.append(node)
+                outcomes.append(route or exp.Null())
+        return sql.bisect(outcomes, lambda i: sql.less(sql.column(NODE), firsts[i]))
+
+    def _route(self, node: int, tags: Mapping[int, int]) -> Expr | None:
+        if node in tags:
+            return sql.value(tags[node])
+        if node not in self.pending:
+            return None
+        split, children = self.pending[node]
+        routes = {
+            b: route for b, child in enumerate(children) if (route := self._route(child, tags))
+        }
+        last = routes.pop(len(children) - 1) if len(routes) == len(children) else None
+        if not routes:
+            return last
+        return sql.case(((self._takes(split, b), route) for b, route in routes.items()), last)
+
+    def _takes(self, split: Split, branch: int) -> Expr:
+        """Whether a row of the split node goes down a branch."""
+        bins, code = self.layout.features[split.feature].bins, sql.column(code_name(split.feature))
+        if split.groups:
+            chosen = np.zeros(bins.codes, bool)
+            chosen[split.groups[branch]] = True
+            chosen[MISSING] = branch == split.missing
+            return self.dialect.member(code, chosen)
+
+        def is_below(cut: int) -> Expr:
+            below = split.cuts[cut][0]
+            if bins.coarse:
+                return sql.at_most(self.layout.position(split.feature), self.dialect.double(below))
+            return sql.at_most(code, int(np.searchsorted(bins.high, below)) + 1)
+
+        if branch > len(split.cuts):  # the branch of missing values alone
+            return sql.equal(code, MISSING)
+        within = [
+            sql.negate(is_below(branch - 1)) if branch else None,
+            is_below(branch) if branch < len(split.cuts) else None,
+        ]
+        if branch == split.missing:
+            return sql.any_of([sql.all_of(within), sql.equal(code, MISSING)])
+        return sql.all_of([*within, sql.greater(code, MISSING)])

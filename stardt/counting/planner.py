@@ -1,0 +1,89 @@
+"""Choosing, for each dimension and level, whether to propagate counts to it or fold it in.
+
+Folded, a dimension's features are counted once for each row of its fact table. Propagated, the
+fact table is grouped by one key, and the features are counted in the shorter table that results.
+That table lengthens as nodes multiply, so a dimension may be folded part of the way down.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stardt.counting.layout import Layout
+from stardt.engines.dialect import Costs
+from stardt.star.roles import ROOT, Roles
+from stardt.survey.census import Census
+
+STRATEGIES = ["auto", "propagate", "fold"]
+
+COUNTED_SHARE = 0.45  # of a level's rows; the rest is found by subtraction
+GROWTH_A_LEVEL = 1.6  # of a dimension's table, as its rows come to be shared by more nodes
+LEVELS_AHEAD = 3  # folding later costs a rewrite, so to start propagating must pay for this long
+WORTH_COLLAPSING = 4  # rows for each possible combination
+_STATEMENTS_TO_PROPAGATE = 6
+
+
+@dataclass(frozen=True)
+class Plan:
+    dimensions: list[int]  # parents first
+    propagated: set[int]
+    collapse: bool  # merge the root's equal rows into a contingency table
+
+
+class Planner:
+    def __init__(
+        self, strategy: str, costs: Costs, roles: Roles, layout: Layout, census: Census
+    ) -> None:
+        self._strategy, self._costs = strategy, costs
+        self._roles, self._layout, self._census = roles, layout, census
+        self._dimensions = roles.on_the_way(feature.role for feature in layout.features)
+
+    def plan(self) -> Plan:
+        rows = self._census.rows
+        combinations = self._layout.classes * self._combinations(ROOT)
+        collapse = combinations * WORTH_COLLAPSING <= rows
+        if self._strategy != "auto":
+            forced = self._dimensions if self._strategy == "propagate" else []
+            return Plan(self._dimensions, set(forced), collapse and not forced)
+        propagated = set()
+        counted_in: dict[int, float] = {ROOT: rows}
+        for role in [] if collapse else self._dimensions:
+            fact_rows = counted_in[role] = counted_in[self._roles.parent(role)]
+            keys = (self._census.table_rows[role] + 1) * self._layout.classes
+            own_rows = min(fact_rows, keys * GROWTH_A_LEVEL**LEVELS_AHEAD)
+            if self._propagation_pays(self._features_behind(role), fact_rows, own_rows):
+                propagated.add(role)
+                counted_in[role] = own_rows
+        return Plan(self._dimensions, propagated, collapse)
+
+    def should_fold(self, features: Sequence[int], fact_rows: int, own_rows: int) -> bool:
+        """Whether to fold in now a dimension that was propagated until this level."""
+        next_rows = min(fact_rows, own_rows * GROWTH_A_LEVEL)
+        return self._strategy == "auto" and not self._propagation_pays(
+            features, fact_rows, next_rows
+        )
+
+    def _propagation_pays(self, features: Sequence[int], fact_rows: float, own_rows: float) -> bool:
+        costs = self._costs
+        columns = sum(1 + self._layout.features[f].bins.coarse for f in features)
+        counting = COUNTED_SHARE * costs.count * len(features)
+        folded = fact_rows * (counting + costs.carry * columns / LEVELS_AHEAD)
+        # F2D at every level; D2F and its rewrite of the fact table at about half of them.
+        moving = fact_rows * (costs.regroup + (costs.regroup + costs.store) / 2)
+        own = own_rows * (costs.regroup + costs.store + costs.carry * columns + counting)
+        return moving + own + _STATEMENTS_TO_PROPAGATE * costs.statement < folded
+
+    def _children(self, role: int) -> list[int]:
+        return [child for child in self._roles.children(role) if child in self._dimensions]
+
+    def _features_behind(self, role: int) -> list[int]:
+        return self._layout.of_role(role) + [
+            f for c in self._children(role) for f in self._features_behind(c)
+        ]
+
+    def _combinations(self, role: int) -> int:
+        """An upper bound on the distinct rows that a role and those behind it can give."""
+        bins = [self._layout.features[f].bins for f in self._layout.of_role(role)]
+        rows = self._census.rows if role == ROOT else self._census.table_rows[role] + 1
+        own = math.prod(rows if b.coarse else b.codes for b in bins)
+        return min(rows, own * math.prod(map(self._combinations, self._children(role))))

@@ -1,0 +1,138 @@
+"""What the database's counting and the learner say to each other.
+
+Statistics are 64-bit integers of shape (measure, class, ...). The first measure counts rows, and
+the last is what splits are judged by: the rows again, or their weights. They add and subtract
+exactly, in any order.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+ROWS, MASS = 0, -1
+MISSING = 0  # the code of a missing value; bins and categories are numbered from 1
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """The least and greatest position that each bin of a feature can hold."""
+
+    low: Floats
+    high: Floats
+    categorical: bool
+    coarse: bool = False  # a split may fall inside a bin
+
+    @staticmethod
+    def of_categories(count: int) -> "Bins":
+        places = np.arange(count, dtype=np.float64)
+        return Bins(places, places, categorical=True)
+
+    @property
+    def codes(self) -> int:
+        return len(self.low) + 1
+
+
+class Grid:
+    """The codes of all features, laid end to end as numbered cells."""
+
+    def __init__(self, features: Sequence[Bins]) -> None:
+        self.features = features
+        self.codes = np.array([bins.codes for bins in features], np.int64)
+        self.first = np.cumsum(self.codes) - self.codes
+        self.size = int(self.codes.sum())
+        self.feature = np.repeat(np.arange(len(features)), self.codes)
+        self.code = np.arange(self.size) - self.first[self.feature]
+        self.low = np.concatenate([[], *(np.append(np.nan, bins.low) for bins in features)])
+        self.high = np.concatenate([[], *(np.append(np.nan, bins.high) for bins in features)])
+        self.categorical = np.array([bins.categorical for bins in features], bool)[self.feature]
+        self.coarse = np.array([bins.coarse for bins in features], bool)[self.feature]
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """The AVC sets of one node: statistics for each cell that holds a row, in cell order."""
+
+    cells: Integers
+    stats: Integers
+
+    def minus(self, parts: Sequence["Histogram"]) -> "Histogram":
+        stats = self.stats.copy()
+        for part in parts:
+            stats[..., np.searchsorted(self.cells, part.cells)] -= part.stats
+        kept = np.flatnonzero(stats[ROWS].any(axis=0))
+        return Histogram(self.cells[kept], stats.take(kept, axis=-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """How a node's rows divide among its branches, by one feature."""
+
+    feature: int
+    gain: float  # the fall in impurity, times the node's mass
+    stats: Integers  # (measure, class, branch)
+    missing: int  # the branch of missing values
+    saw_missing: bool
+    cuts: tuple[tuple[float, float], ...] = ()  # positions just below and above each threshold
+    groups: tuple[Integers, ...] = ()  # for categories, the codes seen in each branch
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """Closed ranges of positions, each inside one coarse cell of one node."""
+
+    node: Integers
+    cell: Integers
+    low: Floats
+    high: Floats
+    rows: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """The ranges that were asked about, cut finer, in order. The ends are positions of rows."""
+
+    range: Integers
+    low: Floats
+    high: Floats
+    stats: Integers
+
+
+class Refiner(Protocol):
+    def refine(self, ranges: Ranges) -> Pieces: ...
+
+
+class Counter(Protocol):
+    """Counts the rows of the nodes of one growing tree. At first all are in node 0."""
+
+    def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
+        """A histogram for each node, given with its number of rows."""
+
+    def focus(self, ranges: Ranges) -> AbstractContextManager[Refiner]:
+        """Set aside the rows in these cells, so that they can be cut finer again and again."""
+
+    def advance(
+        self, splits: Mapping[int, tuple[Split, Sequence[int]]], live: Mapping[int, int]
+    ) -> None:
+        """Send nodes' rows to their children. Only the `live` nodes will be asked about again."""
+
+
+class Tally:
+    """Adds up (key, class, measures) records into statistics for each distinct key."""
+
+    def __init__(self, keys: Integers) -> None:
+        self.keys, self.place = np.unique(keys, return_inverse=True)
+
+    def stats(self, label: Integers, measures: Sequence[Integers], classes: int) -> Integers:
+        stats = np.zeros((len(measures), classes * len(self.keys)), np.int64)
+        index = label * len(self.keys) + self.place
+        for total, measure in zip(stats, measures, strict=True):
+            np.add.at(total, index, measure)
+        return stats.reshape(len(measures), classes, len(self.keys))

@@ -1,0 +1,130 @@
+"""One open session with a database: the interface that every engine implements."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.catalog import Catalog, TableName
+from stardt.engines.dialect import Dialect
+from stardt.sql import Expr
+from stardt.values import ColumnType
+
+Row = tuple[Any, ...]
+Tracer = Callable[[str, float], None]  # a statement and the seconds that it took
+
+
+class Access(Enum):
+    READ = auto()
+    WORK = auto()  # may make working tables; nothing outlives the session
+    WRITE = auto()  # what it makes is kept, once `commit` is called
+    CREATE = auto()  # as WRITE, and a database file that is missing is made
+
+
+@dataclass(frozen=True)
+class WorkTable:
+    name: str
+    schema: str
+    columns: tuple[str, ...]
+    rows: int  # on the connection that holds the most
+
+    def sql(self, alias: str | None = None) -> exp.Table:
+        return sql.table(self.name, self.schema, alias)
+
+
+class Engine(ABC):
+    """An engine may spread work over several connections that share one snapshot.
+
+    Each then has its own copy of every working table, made from its own shard of the root.
+    """
+
+    dialect: Dialect
+    catalog: Catalog
+
+    def __init__(self, access: Access, tracer: Tracer | None) -> None:
+        self.access = access
+        self.statements = 0
+        self._tracer = tracer
+
+    @contextmanager
+    def traced(self, statement: str) -> Iterator[None]:
+        self.statements += 1
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            if self._tracer:
+                self._tracer(statement, time.perf_counter() - start)
+
+    @abstractmethod
+    def begin(
+        self, tables: Sequence[TableName], jobs: int | None = 1, one_transaction: bool = False
+    ) -> None:
+        """Fix the snapshot in which the tables are read. The first is the root.
+
+        `jobs` is how many connections or threads to use; None leaves that to the engine.
+        """
+
+    @abstractmethod
+    def commit(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Undo all that was not committed, and leave a borrowed connection as it was."""
+
+    @abstractmethod
+    def rows_of_each(self, queries: Sequence[Expr]) -> list[list[Row]]:
+        """Run independent queries over the sources, side by side where that helps."""
+
+    def rows(self, query: Expr) -> list[Row]:
+        return self.rows_of_each([query])[0]
+
+    @abstractmethod
+    def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
+        """The type of a query's one column, and the engine's name for it."""
+
+    def shards(self, alias: str) -> list[Expr | None]:
+        """For each connection, the test for its part of the root's rows."""
+        return [None]
+
+    def sample(self, table: TableName, alias: str, share: float) -> tuple[Expr, Expr | None]:
+        """A source and a filter that give about that share of the table's rows."""
+        return table.sql(alias), sql.less(sql.call("random"), self.dialect.double(share))
+
+    @abstractmethod
+    def store(self, label: str, *queries: Expr, key: Sequence[str] = ()) -> WorkTable:
+        """Fill a working table: from one query on all connections, or one for each shard.
+
+        `key` names the columns on which it will be joined.
+        """
+
+    @abstractmethod
+    def release(self, table: WorkTable) -> None:
+        """Free a working table's space."""
+
+    @abstractmethod
+    def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
+        """The numeric columns of a query over working tables, all shards end to end."""
+
+    @abstractmethod
+    def execute(self, statement: Expr) -> None: ...
+
+    @abstractmethod
+    def create(self, name: TableName, query: Expr, view: bool) -> None:
+        """Make a lasting table, or a view that runs with its reader's rights."""
+
+    @abstractmethod
+    def write_csv(self, query: Expr, path: Path) -> int:
+        """Stream a query's rows to a file, and count them."""
+
+    @abstractmethod
+    def read_csv(self, table: TableName, path: Path) -> None:
+        """Fill a table from a CSV file that has no header, and an empty field for NULL."""

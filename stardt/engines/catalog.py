@@ -1,0 +1,120 @@
+"""What an engine's catalog says about tables, in terms that every engine shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot import exp
+
+from stardt import names, sql
+from stardt.errors import InputError
+from stardt.values import ColumnType
+
+
+@dataclass(frozen=True, order=True)
+class TableName:
+    schema: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+    def sql(self, alias: str | None = None) -> exp.Table:
+        return sql.table(self.name, self.schema, alias)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    declared: str  # the type as the engine spells it
+    type: ColumnType | None  # None if a tree cannot split on it
+    nullable: bool = True
+    readable: bool = True
+
+
+@dataclass(frozen=True)
+class Table:
+    name: TableName
+    columns: dict[str, Column]
+    primary_key: tuple[str, ...] = ()
+    unique_keys: tuple[frozenset[str], ...] = ()  # only those that hold over every visible row
+    filtered: bool = False  # row-level security may hide rows that a foreign key points to
+
+    def column(self, typed: str) -> Column:
+        return self.columns[names.find(typed, self.columns, "column", self.name.name)]
+
+    def is_unique(self, columns: Collection[str]) -> bool:
+        return any(key <= set(columns) for key in self.unique_keys)
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    source: TableName
+    target: TableName
+    keys: tuple[tuple[str, str], ...]  # (referencing column, referenced column)
+    enforced: bool
+
+
+class Catalog(ABC):
+    @abstractmethod
+    def list_tables(self) -> list[TableName]:
+        """Every table and view of the database."""
+
+    @abstractmethod
+    def list_schemas(self) -> list[str]: ...
+
+    @abstractmethod
+    def search_path(self) -> list[str]:
+        """The schemas in which an unqualified name is looked for."""
+
+    @abstractmethod
+    def default_schema(self) -> str | None:
+        """Where a table with an unqualified name is made."""
+
+    @abstractmethod
+    def foreign_keys(self) -> list[ForeignKey]: ...
+
+    @abstractmethod
+    def describe(self, tables: Collection[TableName]) -> dict[TableName, Table]: ...
+
+    @abstractmethod
+    def comment(self, table: TableName) -> tuple[bool, str | None]:
+        """Whether the relation is a view, and its comment."""
+
+    @abstractmethod
+    def volatile(self, functions: Collection[str]) -> list[str]:
+        """Those of the functions that have side effects, or change from call to call."""
+
+    @cached_property
+    def tables(self) -> list[TableName]:
+        return self.list_tables()
+
+    @cached_property
+    def schemas(self) -> set[str]:
+        return {*self.list_schemas(), *(table.schema for table in self.tables)}
+
+    def lookup(self, name: str, schema: str | None) -> TableName | None:
+        if schema is None:
+            path = self.search_path()
+        else:
+            path = [names.find(schema, self.schemas, "schema")]
+        visible = {t.name: t for place in reversed(path) for t in self.tables if t.schema == place}
+        return visible.get(names.lookup(name, visible) or "")
+
+    def find(self, typed: str, schema: str | None) -> TableName:
+        """Resolve `table` or `schema.table` as a user typed it."""
+        if found := self.lookup(typed, schema):  # a dot or a quote may be part of the name
+            return found
+        *qualifiers, name = names.dotted_parts(typed)
+        return self.find_in(name, qualifiers[-1] if qualifiers else schema)
+
+    def find_in(self, name: str, schema: str | None) -> TableName:
+        if found := self.lookup(name, schema):
+            return found
+        if elsewhere := [t for t in self.tables if t.name.casefold() == name.casefold()]:
+            raise InputError(
+                f'there is no table "{name}" in {schema or "the default schema"}; '
+                f"did you mean {' or '.join(map(str, elsewhere[:3]))}?"
+            )
+        raise names.unknown(name, (t.name for t in self.tables), "table", schema or "")

@@ -1,0 +1,128 @@
+"""The SQL primitives that engines spell differently. A dialect needs no connection."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import ErrorLevel, exp
+from sqlglot.errors import UnsupportedError
+
+from stardt import sql
+from stardt.errors import InputError
+from stardt.sql import Expr
+from stardt.values import FLOATS, ColumnType, Kind
+
+DOUBLE = "double precision"
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Nanoseconds for each row, for the planner."""
+
+    count: float  # to add it to one histogram
+    carry: float  # to write one more column of it
+    store: float  # to write it at all
+    regroup: float  # to join or group it by a key with many values
+    statement: float  # for each statement, whatever its rows
+
+
+class Dialect(ABC):
+    name: str
+    costs: Costs
+    bit_string: str  # the name of the type
+    unchecked_keys: bool  # a foreign key can be declared over rows that break it
+    inline_categories: int  # past this many, a join to a dictionary beats `category_code`
+
+    def render(self, tree: Expr, pretty: bool = False) -> str:
+        try:
+            return tree.sql(
+                self.name, copy=False, pretty=pretty, unsupported_level=ErrorLevel.RAISE
+            )
+        except UnsupportedError as error:
+            raise InputError(f"{self.name} cannot run this: {error}") from error
+
+    def text(self, text: str) -> Expr:
+        return sql.string(text)
+
+    def double(self, number: float) -> Expr:
+        # Through text, since a bare 0.1 is a decimal, and infinity has no bare form.
+        return sql.cast(sql.string(repr(float(number))), DOUBLE)
+
+    def literal(self, kind: ColumnType, text: str) -> Expr:
+        """A value that a model stores, in its column's type, to compare with `comparable`."""
+        if kind.kind is Kind.TEXT:
+            return self.text(text)
+        if kind.kind is Kind.BOOLEAN:
+            return exp.Boolean(this=text == "true")
+        if kind.kind is Kind.INTEGER and abs(int(text)) < 2**63:
+            return sql.value(int(text))
+        return self.ordered_literal(kind, text)
+
+    def comparable(self, column: Expr, kind: ColumnType) -> Expr:
+        """The column as a tree sees it: NaN is missing, and text compares byte for byte."""
+        if kind.kind is Kind.TEXT:
+            return self.label(column)
+        if kind.kind in FLOATS:
+            return sql.call("nullif", column, self.ordered_literal(kind, "NaN"))
+        return column
+
+    def label(self, column: Expr) -> Expr:
+        return exp.Collate(this=sql.cast(column, "text"), expression=sql.name("C"))
+
+    def zipped(self, columns: Mapping[str, NDArray[Any]]) -> Expr:
+        """A query whose columns hold the given numbers."""
+        return sql.select({k: sql.call("unnest", self.numbers(v)) for k, v in columns.items()})
+
+    def numbers(self, array: NDArray[Any]) -> Expr:
+        element = DOUBLE if array.dtype.kind == "f" else "bigint"
+        text = self.array_text(",".join(map(repr, array.tolist())))
+        return sql.cast(sql.string(text), f"{element}[]")
+
+    def texts(self, texts: Sequence[str]) -> Expr:
+        return exp.Array(expressions=[self.text(text) for text in texts])
+
+    def member(self, index: Expr, chosen: NDArray[np.bool_]) -> Expr:
+        """Whether `chosen[index]` is true, in constant time."""
+        bits = (chosen.astype(np.uint8) + ord("0")).tobytes().decode()
+        return sql.equal(sql.call("get_bit", sql.cast(sql.string(bits), self.bit_string), index), 1)
+
+    def fence(self, query: exp.Select) -> exp.Select:
+        """Keep the planner from computing the query's columns again at each place they are used."""
+        return query
+
+    @abstractmethod
+    def array_text(self, items: str) -> str: ...
+
+    @abstractmethod
+    def ordered_literal(self, kind: ColumnType, text: str) -> Expr: ...
+
+    @abstractmethod
+    def position(self, column: Expr, kind: ColumnType) -> Expr:
+        """An ordered value as a double in its natural unit; NULL if it is missing."""
+
+    @abstractmethod
+    def exact_number(self, column: Expr, kind: ColumnType) -> Expr:
+        """An ordered value in its natural unit, as decimal text with no digit lost."""
+
+    @abstractmethod
+    def places(self, column: Expr, kind: ColumnType) -> Expr:
+        """The decimal places that a value uses."""
+
+    @abstractmethod
+    def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
+        """How many of the rising edges are at or below the position. The first is -infinity."""
+
+    @abstractmethod
+    def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
+        """Which of so many equal pieces holds the position, from 1; outside, 0 or pieces + 1."""
+
+    @abstractmethod
+    def category_code(self, label: Expr, categories: Sequence[str]) -> Expr:
+        """The label's place among the categories, from 1; NULL if it is not there."""
+
+    @abstractmethod
+    def quotient(self, dividend: Expr, divisor: Expr) -> Expr:
+        """Whole-number division of integers that are not negative."""

@@ -1,0 +1,104 @@
+"""DuckDB's spelling of the SQL primitives."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.dialect import DOUBLE, Costs, Dialect
+from stardt.errors import InputError
+from stardt.sql import Expr
+from stardt.values import NUMBERS, ColumnType, Kind
+
+_TYPE_NAMES = {Kind.FLOAT32: "real", Kind.FLOAT64: DOUBLE}
+_ALWAYS_FINITE = (Kind.TIME, Kind.INTERVAL)
+_DECIMAL_DIGITS = 38
+
+
+class DuckDBDialect(Dialect):
+    name = "duckdb"
+    costs = Costs(count=4, carry=5, store=5, regroup=30, statement=2e6)
+    bit_string = "bit"
+    unchecked_keys = False
+    inline_categories = 1000
+
+    def text(self, text: str) -> Expr:
+        if "\0" not in text:  # which would end the statement
+            return sql.string(text)
+        return sql.call("concat_ws", sql.call("chr", 0), *map(sql.string, text.split("\0")))
+
+    def array_text(self, items: str) -> str:
+        return f"[{items}]"
+
+    def ordered_literal(self, kind: ColumnType, text: str) -> Expr:
+        type_name = _TYPE_NAMES.get(kind.kind, kind.kind.value)
+        if kind.kind is Kind.INTEGER:
+            type_name = "hugeint" if int(text) < 2**127 else "uhugeint"
+        if kind.kind is Kind.DECIMAL:
+            whole, _, part = text.lstrip("-0").partition(".")
+            digits = max(1, len(whole) + len(part))
+            if digits > _DECIMAL_DIGITS or whole == "infinity":
+                raise InputError(f"DuckDB's decimals cannot hold {text}")
+            type_name = f"decimal({digits}, {len(part)})"
+        return sql.cast(sql.string(text), type_name)
+
+    def position(self, column: Expr, kind: ColumnType) -> Expr:
+        if kind.kind in NUMBERS:
+            return sql.cast(self.comparable(column, kind), DOUBLE)
+        number = exp.Div(
+            this=sql.cast(self._ticks(column, kind), DOUBLE),
+            expression=sql.value(10 ** (kind.scale or 0)),
+            safe=True,
+        )
+        if kind.kind in _ALWAYS_FINITE:
+            return number
+        infinite = sql.cast(sql.cast(column, "text"), DOUBLE)
+        return sql.case([(sql.call("isinf", column), infinite)], number)
+
+    def exact_number(self, column: Expr, kind: ColumnType) -> Expr:
+        text = sql.cast(column, "text")
+        if kind.kind in NUMBERS:
+            return text
+        ticks = sql.cast(self._ticks(column, kind), "text")
+        number = exp.DPipe(this=ticks, expression=sql.string(f"e-{kind.scale}"))
+        if kind.kind in _ALWAYS_FINITE:
+            return number
+        return sql.case([(sql.call("isinf", column), text)], number)
+
+    def _ticks(self, column: Expr, kind: ColumnType) -> Expr:
+        if kind.kind is Kind.DATE:
+            return sql.subtract(column, sql.cast(sql.string("1970-01-01"), "date"))
+        return sql.call("epoch_ns" if kind.kind is Kind.TIMESTAMP_NS else "epoch_us", column)
+
+    def places(self, column: Expr, kind: ColumnType) -> Expr:
+        return sql.value(kind.scale or 0)
+
+    def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
+        code = sql.bisect(
+            range(1, len(edges) + 1), lambda i: sql.less(position, self.double(edges[i]))
+        )
+        return sql.case([(sql.at_least(position, self.double(-math.inf)), code)])
+
+    def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
+        inside = sql.subtract(sql.call("least", position, stop), start)
+        share = exp.Div(
+            this=exp.Paren(this=inside),
+            expression=exp.Paren(this=sql.subtract(stop, start)),
+            safe=True,
+        )
+        number = sql.add(sql.call("floor", sql.multiply(share, pieces)), 1)
+        return sql.case([(sql.less(position, start), 0)], number)
+
+    def category_code(self, label: Expr, categories: Sequence[str]) -> Expr:
+        if any("\0" in category for category in categories):
+            return sql.call("list_position", self.texts(categories), label)
+        listed = self.render(exp.Tuple(expressions=[sql.string(c) for c in categories]))
+        to = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=f"ENUM{listed}")
+        place = sql.call("enum_code", exp.TryCast(this=label, to=to))
+        return sql.add(sql.cast(place, "integer"), 1)
+
+    def quotient(self, dividend: Expr, divisor: Expr) -> Expr:
+        return exp.IntDiv(this=exp.Paren(this=dividend), expression=exp.Paren(this=divisor))

@@ -1,0 +1,176 @@
+"""Running statements on DuckDB: one connection, which uses every core by itself."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.base import Access, Engine, Row, Tracer, WorkTable
+from stardt.engines.catalog import TableName
+from stardt.engines.duckdb.catalog import DuckDBCatalog, column_type
+from stardt.engines.duckdb.dialect import DuckDBDialect
+from stardt.errors import DatabaseError, InputError
+from stardt.sql import Expr
+from stardt.values import ColumnType
+
+_BAD_INPUT = (duckdb.ProgrammingError, duckdb.DataError, duckdb.DependencyException)
+
+
+class DuckDBEngine(Engine):
+    dialect = DuckDBDialect()
+    catalog: DuckDBCatalog
+
+    def __init__(self, source: Any, access: Access, tracer: Tracer | None) -> None:
+        super().__init__(access, tracer)
+        self._prefix = f"stardt_{secrets.token_hex(4)}"
+        self._made = 0
+        self._working: set[str] = set()
+        self._own_transaction = False
+        with ExitStack() as undo:
+            borrowed = isinstance(source, duckdb.DuckDBPyConnection)
+            self._connection = source if borrowed else self._open(Path(source), undo)
+            self.catalog = DuckDBCatalog(self._run, self._columns_of)
+            self._undo = undo.pop_all()
+
+    def _open(self, path: Path, undo: ExitStack) -> duckdb.DuckDBPyConnection:
+        if self.access is not Access.CREATE or path.exists() or path.suffix != ".duckdb":
+            _check_database(path)
+        spill = undo.enter_context(TemporaryDirectory(prefix="stardt-"))
+        with _translated(f"open {path}"):
+            try:
+                connection = duckdb.connect(
+                    path, read_only=self.access in (Access.READ, Access.WORK)
+                )
+            except duckdb.ConnectionException:  # this process already has it open for writing
+                connection = duckdb.connect(path)
+            undo.enter_context(connection)
+            if not os.access(path.parent, os.W_OK):  # DuckDB spills beside the file
+                connection.execute("SET temp_directory = $1", [spill])
+        return connection
+
+    def begin(
+        self, tables: Sequence[TableName], jobs: int | None = 1, one_transaction: bool = False
+    ) -> None:
+        if jobs and self.access is Access.WORK:
+            [(threads,)] = self._run("SELECT current_setting('threads')")
+            self._undo.callback(self._run, f"SET threads = {int(threads)}")
+            self._run(f"SET threads = {int(jobs)}")
+        # A second BEGIN would abort the caller's transaction. Outside one, each statement has
+        # an id of its own.
+        if self._run("SELECT txid_current()") != self._run("SELECT txid_current()"):
+            self._run("BEGIN")
+            self._own_transaction = True
+
+    def commit(self) -> None:
+        if self._own_transaction:
+            self._own_transaction = False
+            self._run("COMMIT")
+
+    def close(self) -> None:
+        with self._undo:
+            if self._own_transaction:
+                self._run("ROLLBACK")
+                return
+            # If our error aborted the caller's transaction, its rollback takes the tables away.
+            with suppress(duckdb.TransactionException):
+                for name in self._working:
+                    self._connection.execute(f"DROP TABLE temp.{name}")
+
+    def rows_of_each(self, queries: Sequence[Expr]) -> list[list[Row]]:
+        return [self._run(self._render(query)) for query in queries]
+
+    def _columns_of(self, query: Expr) -> list[Row]:
+        return [row[:2] for row in self._run(f"DESCRIBE {self._render(query)}")]
+
+    def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
+        [(_, declared)] = self._columns_of(query)
+        return declared, column_type(declared)
+
+    def store(self, label: str, *queries: Expr, key: Sequence[str] = ()) -> WorkTable:
+        [query] = queries
+        self._made += 1
+        name = f"{self._prefix}_{label}_{self._made}"
+        [(rows,)] = self._run(f"CREATE TEMPORARY TABLE {name} AS {self._render(query)}")
+        self._working.add(name)
+        return WorkTable(name, "temp", tuple(query.named_selects), rows)  # type: ignore[attr-defined]
+
+    def release(self, table: WorkTable) -> None:
+        self._run(f"DROP TABLE temp.{table.name}")
+        self._working.remove(table.name)
+
+    def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
+        statement = self._render(query)
+        with self.traced(statement), _translated(statement):
+            columns = self._connection.execute(statement).fetchnumpy().values()
+        return [np.asarray(c, kind) for c, kind in zip(columns, types, strict=True)]
+
+    def execute(self, statement: Expr) -> None:
+        self._run(self._render(statement))
+
+    def create(self, name: TableName, query: Expr, view: bool) -> None:
+        self.execute(
+            exp.Create(this=name.sql(), kind="VIEW" if view else "TABLE", expression=query)
+        )
+
+    def write_csv(self, query: Expr, path: Path) -> int:
+        file = self._render(sql.string(str(path)))
+        options = "FORMAT csv, HEADER, COMPRESSION none, USE_TMP_FILE false"
+        return int(self._run(f"COPY ({self._render(query)}) TO {file} ({options})")[0][0])
+
+    def read_csv(self, table: TableName, path: Path) -> None:
+        file = self._render(sql.string(str(path)))
+        self._run(f"COPY {self._render(table.sql())} FROM {file} (HEADER false, AUTO_DETECT false)")
+
+    def _render(self, tree: Expr) -> str:
+        # In sales.duckdb, "sales.orders" is ambiguous if there is also a schema named sales.
+        database = self.catalog.database
+        text = self.dialect.render(tree)
+        if f"{self.dialect.render(sql.name(database))}.".casefold() not in text.casefold():
+            return text
+        for table in tree.find_all(exp.Table):
+            if table.name and table.db.casefold() == database.casefold() != "temp":
+                table.set("catalog", sql.name(database))
+        return self.dialect.render(tree)
+
+    def _run(self, statement: str) -> list[Row]:
+        with self.traced(statement), _translated(statement):
+            return self._connection.execute(statement).fetchall()
+
+
+def _check_database(path: Path) -> None:
+    if not path.is_file():
+        # A mistyped URL lands here, so what may be its password is not repeated.
+        shown = re.sub(r":.*@", ":***@", str(path), flags=re.DOTALL)
+        raise InputError(f"{shown} is neither a DuckDB file nor a postgresql:// URL")
+    try:
+        with path.open("rb") as file:
+            magic = file.read(12)[8:]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if magic != b"DUCK":
+        raise InputError(f"{path} is not a DuckDB database")
+
+
+@contextmanager
+def _translated(statement: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # how DuckDB reports Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+    except duckdb.Error as error:
+        kind = InputError if isinstance(error, _BAD_INPUT) else DatabaseError
+        failure = kind(f"DuckDB: {str(error).strip().splitlines()[0]}")
+        failure.add_note(statement)
+        raise failure from error

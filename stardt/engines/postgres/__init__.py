@@ -1,0 +1,1 @@
+"""Stock PostgreSQL 15 or later, as an ordinary role."""

@@ -1,0 +1,130 @@
+"""Opening or borrowing connections to PostgreSQL, and reading their errors."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+from urllib.parse import quote, unquote
+
+import psycopg2
+from psycopg2.extensions import parse_dsn
+
+from stardt.errors import DatabaseError, InputError
+
+# SQLSTATE classes that blame the statement or the data: not supported, cardinality, data,
+# dependent objects, read-only transaction, schema name, and syntax or access.
+_BAD_INPUT = ("0A", "21", "22", "2B", "25006", "3F", "42")
+
+
+class Connection:
+    """A psycopg2 or psycopg 3 connection, on which stardt says where transactions begin and end."""
+
+    def __init__(self, driver: Any, give_back: Callable[[], None]) -> None:
+        self._driver = driver
+        self._give_back = give_back
+        self._autocommit = driver.autocommit
+        self.nested = driver.info.transaction_status != 0  # inside the caller's transaction
+        if not self.nested:
+            driver.autocommit = True
+
+    @property
+    def alive(self) -> bool:
+        return not self._driver.closed
+
+    @contextmanager
+    def cursor(self, statement: str) -> Iterator[Any]:
+        try:
+            with self._driver.cursor() as cursor:
+                yield cursor
+        except self._driver.Error as error:
+            message = error.diag.message_primary or " ".join(str(error).split())
+            blamed = (error.diag.sqlstate or "").startswith(_BAD_INPUT)
+            failure = (InputError if blamed else DatabaseError)(f"PostgreSQL: {message}")
+            failure.add_note(statement)
+            raise failure from error
+
+    def copy_out(self, statement: str, file: IO[bytes]) -> int:
+        with self.cursor(statement) as cursor:
+            if hasattr(cursor, "copy_expert"):
+                cursor.copy_expert(statement, file)
+            else:
+                with cursor.copy(statement) as blocks:
+                    file.writelines(blocks)
+            return int(cursor.rowcount)
+
+    def copy_in(self, statement: str, file: IO[bytes]) -> None:
+        with self.cursor(statement) as cursor:
+            cursor.copy_expert(statement, file)
+
+    def cancel(self) -> None:
+        if self.alive:
+            self._driver.cancel()
+
+    def close(self) -> None:
+        if self.alive and not self.nested:
+            self._driver.autocommit = self._autocommit
+        self._give_back()
+
+
+class Server:
+    """Where connections come from: a URL, or a SQLAlchemy Engine or Connection."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        if not isinstance(source, str):
+            driver = getattr(getattr(source, "dialect", None), "driver", None)
+            if driver not in ("psycopg2", "psycopg"):
+                raise InputError(
+                    "a SQLAlchemy source must be an Engine or a Connection for PostgreSQL, "
+                    "through psycopg2 or psycopg"
+                )
+
+    def has_spare(self) -> bool:
+        """Whether one more connection can be asked for without waiting on the caller's pool."""
+        if isinstance(self._source, str):
+            return True
+        pool: Any = getattr(self._source, "pool", None)
+        return hasattr(pool, "checkedout") and bool(pool.checkedout() < pool.size())
+
+    def connect(self) -> Connection:
+        source = self._source
+        if isinstance(source, str):
+            settings = {"fallback_application_name": "stardt", **_settings(source)}
+            with _connecting(psycopg2.Error):
+                driver = psycopg2.connect(**{**settings, "client_encoding": "UTF8"})
+            return Connection(driver, driver.close)
+        from sqlalchemy.exc import SQLAlchemyError
+
+        with _connecting(SQLAlchemyError, source.dialect.loaded_dbapi.Error):
+            if hasattr(source, "raw_connection"):
+                pooled = source.raw_connection()
+                return Connection(pooled.driver_connection, pooled.close)
+            return Connection(source.connection.driver_connection, lambda: None)
+
+
+@contextmanager
+def _connecting(*failures: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except failures as error:
+        reason = str(error).strip().splitlines()[0]
+        raise InputError(f"cannot connect to PostgreSQL: {reason}") from None
+
+
+def _settings(url: str) -> dict[str, Any]:
+    """libpq's settings for a URL. No message quotes the URL, since it may hold a password."""
+    scheme, separator, rest = url.partition("://")
+    if separator and "=" not in scheme:
+        if not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme):
+            raise InputError("stardt reads postgresql:// URLs and DuckDB files, not this URL")
+        # SQLAlchemy allows a bare "/" or "%" in a password. libpq would read the pieces of such
+        # a password as a port or a database, and quote them in its errors.
+        if login := re.match(r"([^:/?@]*):([^?]*|[^@=]*)@", rest):
+            rest = f"{login[1]}:{quote(unquote(login[2]), safe='')}@{rest[login.end() :]}"
+        url = f"postgresql://{rest}"
+    try:
+        return dict(parse_dsn(url))
+    except psycopg2.ProgrammingError:
+        raise InputError(
+            "the PostgreSQL URL is malformed; its form is postgresql://user:password@host:port/db"
+        ) from None

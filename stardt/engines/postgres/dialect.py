@@ -1,0 +1,88 @@
+"""PostgreSQL's spelling of the SQL primitives."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.dialect import DOUBLE, Costs, Dialect
+from stardt.sql import Expr
+from stardt.values import NUMBERS, ColumnType, Kind
+
+_TYPE_NAMES = {
+    Kind.INTEGER: "numeric",
+    Kind.DECIMAL: "numeric",
+    Kind.FLOAT32: "real",
+    Kind.FLOAT64: DOUBLE,
+    Kind.TIMESTAMP_NS: "timestamp",
+}
+# Intervals compare with years of 360 days, but their epoch counts years of 365.25.
+_SURPLUS_SECONDS_A_YEAR = 453_600
+
+
+class PostgresDialect(Dialect):
+    name = "postgres"
+    costs = Costs(count=110, carry=15, store=250, regroup=250, statement=2e6)
+    bit_string = "varbit"
+    unchecked_keys = True
+    inline_categories = 12
+
+    def array_text(self, items: str) -> str:
+        return f"{{{items}}}"
+
+    def ordered_literal(self, kind: ColumnType, text: str) -> Expr:
+        if early := re.fullmatch(r"(-\d+|0000)(-\d\d-.*)", text):
+            text = f"{1 - int(early[1]):04}{early[2]} BC"
+        return sql.cast(sql.string(text), _TYPE_NAMES.get(kind.kind, kind.kind.value))
+
+    def comparable(self, column: Expr, kind: ColumnType) -> Expr:
+        if kind.kind is Kind.DECIMAL:
+            return sql.call("nullif", column, self.ordered_literal(kind, "NaN"))
+        return super().comparable(column, kind)
+
+    def position(self, column: Expr, kind: ColumnType) -> Expr:
+        if kind.kind is Kind.INTEGER:
+            return sql.cast(column, DOUBLE)
+        if kind.kind in NUMBERS:
+            return self.comparable(sql.cast(column, DOUBLE), ColumnType(Kind.FLOAT64))
+        if kind.kind is Kind.INTERVAL:
+            return sql.cast(self._exact(column, kind), DOUBLE)
+        seconds = sql.call("date_part", sql.string("epoch"), column)
+        return self.quotient(seconds, sql.value(86400)) if kind.kind is Kind.DATE else seconds
+
+    def exact_number(self, column: Expr, kind: ColumnType) -> Expr:
+        return sql.cast(self._exact(column, kind), "text")
+
+    def _exact(self, column: Expr, kind: ColumnType) -> Expr:
+        if kind.kind in NUMBERS:
+            return column
+        seconds = exp.Extract(this=exp.Var(this="EPOCH"), expression=column)
+        if kind.kind is Kind.INTERVAL:
+            years = exp.Extract(this=exp.Var(this="YEAR"), expression=column)
+            surplus = sql.multiply(years, _SURPLUS_SECONDS_A_YEAR)
+            return sql.subtract(seconds, sql.case([(sql.call("isfinite", column), surplus)], 0))
+        return self.quotient(seconds, sql.value(86400)) if kind.kind is Kind.DATE else seconds
+
+    def places(self, column: Expr, kind: ColumnType) -> Expr:
+        return sql.call("min_scale", column) if kind.scale is None else sql.value(kind.scale)
+
+    def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
+        return sql.call("width_bucket", position, self.numbers(edges))
+
+    def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
+        return sql.call("width_bucket", position, start, stop, pieces)
+
+    def category_code(self, label: Expr, categories: Sequence[str]) -> Expr:
+        return sql.case(((self.text(c), i) for i, c in enumerate(categories, 1)), subject=label)
+
+    def quotient(self, dividend: Expr, divisor: Expr) -> Expr:
+        return exp.Div(
+            this=exp.Paren(this=dividend), expression=exp.Paren(this=divisor), typed=True
+        )
+
+    def fence(self, query: exp.Select) -> exp.Select:
+        query.set("offset", exp.Offset(expression=sql.value(0)))
+        return query

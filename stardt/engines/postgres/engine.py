@@ -1,0 +1,271 @@
+"""Running statements on PostgreSQL: one transaction, on one or several connections.
+
+Queries over temp tables never run in parallel on the server. So each connection takes a range of
+the root's pages and keeps temp tables of its own, all under one exported snapshot.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from stardt import log, sql
+from stardt.engines.base import Access, Engine, Row, Tracer, WorkTable
+from stardt.engines.catalog import TableName
+from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, column_type
+from stardt.engines.postgres.connection import Connection, Server
+from stardt.engines.postgres.dialect import PostgresDialect
+from stardt.errors import InputError, StardtError
+from stardt.sql import Expr
+from stardt.values import ColumnType
+
+T = TypeVar("T")
+
+PAGES_WORTH_SHARDING = 1000
+MOST_AUTOMATIC_JOBS = 4
+_BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+
+
+class PostgresEngine(Engine):
+    dialect = PostgresDialect()
+    catalog: PostgresCatalog
+
+    def __init__(self, source: object, access: Access, tracer: Tracer | None) -> None:
+        super().__init__(access, tracer)
+        self._server = Server(source)
+        self._main = self._server.connect()
+        self._connections = [self._main]
+        self._threads = ThreadPoolExecutor(max_workers=64)
+        self._in_transaction = self._main.nested
+        self._storage: dict[TableName, Storage] = {}
+        self._root_pages = 0
+        self._made = 0
+        self._emptied: list[WorkTable] = []
+        self.catalog = PostgresCatalog(partial(self._run, self._main))
+        if self._main.nested:  # from the start, so that no error of ours aborts the caller's work
+            self._run(self._main, "SAVEPOINT stardt")
+
+    def begin(
+        self, tables: Sequence[TableName], jobs: int | None = 1, one_transaction: bool = False
+    ) -> None:
+        [(may_temp, read_only, grant, server_jobs)] = self._run(self._main, QUERIES["rights"])
+        if self.access is Access.WORK and read_only:
+            raise InputError(
+                "this needs temporary tables, and the connection is read-only: "
+                "use the primary server, with default_transaction_read_only off"
+            )
+        if self.access is Access.WORK and not may_temp:
+            raise InputError(f"this needs temporary tables; ask for: {grant}")
+        self._storage = self.catalog.storage(tables)
+        if not self._main.nested:
+            self._in_transaction = True
+            self._run(self._main, _BEGIN)
+        # Locks come before the snapshot: a table truncated between the two would read as empty.
+        self._side_by_side([partial(self._prepare, self._main, "")])
+        self._root_pages = (self._storage[tables[0]].pages or 0) if tables else 0
+        if jobs is None:
+            worthwhile = self._root_pages >= PAGES_WORTH_SHARDING
+            jobs = min(server_jobs, MOST_AUTOMATIC_JOBS) if worthwhile else 1
+        # Other connections would not see the uncommitted rows of a caller's transaction.
+        if jobs > 1 and self._root_pages and not (self._main.nested or one_transaction):
+            self._add_connections(jobs)
+
+    def _prepare(self, connection: Connection, waiting: str) -> None:
+        # A released savepoint would hand the settings on to the caller's transaction.
+        lasting = connection.nested and self.access is Access.WRITE
+        statements = ["SELECT 1" if lasting else QUERIES["settings"]]
+        locked = [self.dialect.render(t.sql()) for t, s in self._storage.items() if s.lockable]
+        if locked:
+            statements.insert(0, f"LOCK TABLE {', '.join(locked)} IN ACCESS SHARE MODE {waiting}")
+        if self.access is Access.WORK:
+            statements.append(QUERIES["work_settings"])
+        if self.access is Access.READ:
+            statements.append("SET LOCAL transaction_read_only = on")
+        self._run(connection, ";\n".join(statements))
+
+    def _add_connections(self, jobs: int) -> None:
+        [(snapshot,)] = self._run(self._main, "SELECT pg_export_snapshot()")
+        adopt = f"{_BEGIN}; SET TRANSACTION SNAPSHOT {self.dialect.render(sql.string(snapshot))}"
+        try:
+            while len(self._connections) < jobs and self._server.has_spare():
+                self._connections.append(extra := self._server.connect())
+                try:
+                    self._run(extra, adopt)
+                    # Behind a queued ALTER, which waits for our first connection, this one
+                    # would wait for ever.
+                    self._prepare(extra, "NOWAIT")
+                except StardtError:
+                    self._end(self._connections.pop())
+                    raise
+        except StardtError as error:
+            log.remark(f"Working with {log.counted(len(self._connections), 'connection')}: {error}")
+
+    def commit(self) -> None:
+        self._run(self._main, "RELEASE stardt" if self._main.nested else "COMMIT")
+        self._in_transaction = False
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        for connection in reversed(self._connections):
+            self._end(connection)
+
+    def _end(self, connection: Connection) -> None:
+        try:
+            if self._in_transaction and connection.alive:
+                undo = "ROLLBACK TO stardt; RELEASE stardt" if connection.nested else "ROLLBACK"
+                self._run(connection, undo)
+        except StardtError:
+            if connection.alive:  # a lost connection has been rolled back by the server
+                raise
+        finally:
+            connection.close()
+
+    def rows_of_each(self, queries: Sequence[Expr]) -> list[list[Row]]:
+        idle: SimpleQueue[Connection] = SimpleQueue()
+        for connection in self._connections:
+            idle.put(connection)
+        failed = False
+
+        def run(statement: str) -> list[Row]:
+            nonlocal failed
+            connection = idle.get()
+            try:
+                return [] if failed else self._run(connection, statement)
+            except StardtError:
+                failed = True
+                raise
+            finally:
+                idle.put(connection)
+
+        return self._side_by_side([partial(run, self.dialect.render(q)) for q in queries])
+
+    def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
+        # COALESCE with NULL turns a domain into its base type.
+        typed = sql.call("pg_typeof", sql.coalesce(sql.subquery(query), exp.Null()))
+        [(oid,)] = self.rows(sql.select([sql.cast(typed, "oid")]))
+        [(declared, *base)] = self._run(self._main, QUERIES["type"], {"type": oid})
+        return declared, column_type(*base)
+
+    def shards(self, alias: str) -> list[Expr | None]:
+        count = len(self._connections)
+
+        def starts(shard: int) -> Expr:
+            return sql.cast(sql.string(f"({self._root_pages * shard // count},0)"), "tid")
+
+        place = sql.column("ctid", alias)
+        return [
+            sql.all_of(
+                [
+                    sql.at_least(place, starts(shard)) if shard else None,
+                    sql.less(place, starts(shard + 1)) if shard + 1 < count else None,
+                ]
+            )
+            for shard in range(count)
+        ]
+
+    def sample(self, table: TableName, alias: str, share: float) -> tuple[Expr, Expr | None]:
+        if self._storage[table].pages is None:
+            return super().sample(table, alias, share)
+        source = table.sql(alias)
+        percent = exp.Literal.number(100 * share)
+        source.set("sample", exp.TableSample(method=exp.Var(this="SYSTEM"), percent=percent))
+        return source, None
+
+    def store(self, label: str, *queries: Expr, key: Sequence[str] = ()) -> WorkTable:
+        if not self._made:
+            self._on_each(self._run, [QUERIES["hash_joins_only"]])
+        # In one transaction DROP frees no space and every new table holds a lock, so tables
+        # are emptied and filled again.
+        columns = tuple(queries[0].named_selects)  # type: ignore[attr-defined]
+        prefix = f"stardt_{label}_"
+        table = next(
+            (t for t in self._emptied if t.name.startswith(prefix) and t.columns == columns), None
+        )
+        if table:
+            self._emptied.remove(table)
+            fill = f"INSERT INTO {self.dialect.render(table.sql())} "
+        else:
+            self._made += 1
+            table = WorkTable(f"{prefix}{self._made}", "pg_temp", columns, 0)
+            fill = f"CREATE TEMPORARY TABLE {self.dialect.render(table.sql())} AS "
+        statements = [fill + self.dialect.render(query) for query in queries]
+        rows = max(self._on_each(self._count_written, statements))
+        if key:
+            listed = ", ".join(self.dialect.render(sql.name(column)) for column in key)
+            self._on_each(self._run, [f"ANALYZE {self.dialect.render(table.sql())} ({listed})"])
+        return replace(table, rows=rows)
+
+    def release(self, table: WorkTable) -> None:
+        self._on_each(self._run, [f"TRUNCATE {self.dialect.render(table.sql())}"])
+        self._emptied.append(table)
+
+    def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
+        record = np.dtype([(f"f{i}", kind) for i, kind in enumerate(types)])
+
+        def fetch(connection: Connection, statement: str) -> NDArray[Any]:
+            with self.traced(statement), connection.cursor(statement) as cursor:
+                cursor.execute(statement)
+                return np.fromiter(cursor, record, cursor.rowcount)
+
+        records = np.concatenate(self._on_each(fetch, [self.dialect.render(query)]))
+        return [records[f"f{i}"] for i in range(len(types))]
+
+    def execute(self, statement: Expr) -> None:
+        self._side_by_side([partial(self._run, self._main, self.dialect.render(statement))])
+
+    def create(self, name: TableName, query: Expr, view: bool) -> None:
+        target = self.dialect.render(name.sql())
+        head = f"VIEW {target} WITH (security_invoker = true)" if view else f"TABLE {target}"
+        statement = f"CREATE {head} AS {self.dialect.render(query)}"
+        self._side_by_side([partial(self._run, self._main, statement)])
+
+    def write_csv(self, query: Expr, path: Path) -> int:
+        statement = f"COPY ({self.dialect.render(query)}) TO STDOUT (FORMAT csv, HEADER)"
+        with self.traced(statement), path.open("wb") as file:
+            return self._side_by_side([partial(self._main.copy_out, statement, file)])[0]
+
+    def read_csv(self, table: TableName, path: Path) -> None:
+        target = self.dialect.render(table.sql())
+        statement = f"COPY {target} FROM STDIN (FORMAT csv)"
+        with self.traced(statement), path.open("rb") as file:
+            self._main.copy_in(statement, file)
+        self._run(self._main, f"ANALYZE {target}")
+
+    def _run(
+        self, connection: Connection, statement: str, parameters: dict[str, Any] | None = None
+    ) -> list[Row]:
+        with self.traced(statement), connection.cursor(statement) as cursor:
+            cursor.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def _count_written(self, connection: Connection, statement: str) -> int:
+        with self.traced(statement), connection.cursor(statement) as cursor:
+            cursor.execute(statement)
+            return int(cursor.rowcount)
+
+    def _on_each(self, run: Callable[[Connection, str], T], statements: list[str]) -> list[T]:
+        if len(statements) == 1:
+            statements = statements * len(self._connections)
+        pairs = zip(self._connections, statements, strict=True)
+        return self._side_by_side([partial(run, *pair) for pair in pairs])
+
+    def _side_by_side(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
+        """Run tasks in threads, even one: the driver blocks, and this thread must hear Ctrl-C."""
+        futures = [self._threads.submit(task) for task in tasks]
+        try:
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        except BaseException:
+            while not all(future.cancel() or future.done() for future in futures):
+                for connection in self._connections:
+                    connection.cancel()
+                wait(futures, timeout=0.2)
+            raise

@@ -1,0 +1,84 @@
+"""Pruning a grown tree from the bottom up, with nothing but its nodes' class counts."""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+
+import numpy as np
+
+from stardt.counts import MASS, Floats, Split
+from stardt.learning.grower import Node
+
+CONFIDENCE = 0.25  # C4.5's default
+_Z = NormalDist().inv_cdf(1 - CONFIDENCE)
+_ERROR_MARGIN = 0.1  # C4.5 keeps a subtree only if it saves more errors than this
+_MOST_THRESHOLDS = 255
+
+
+def prune(root: Node, method: str, features: int, cases_per_mass: float) -> None:
+    """Both methods weigh evidence, so `cases_per_mass` says how many cases a unit of mass is."""
+
+    def cases(node: Node) -> Floats:
+        return np.asarray(node.stats[MASS] * cases_per_mass)
+
+    if method == "mdl":
+        _prune(
+            root,
+            lambda node: 1 + _label_bits(cases(node)),
+            lambda node, split: 1 + math.log2(features) + _test_bits(split, cases(node).sum()),
+        )
+    elif method == "pessimistic":
+        _prune(root, lambda node: _likely_errors(cases(node)), lambda *_: 0, _ERROR_MARGIN)
+
+
+def _prune(
+    root: Node,
+    leaf_cost: Callable[[Node], float],
+    split_cost: Callable[[Node, Split], float],
+    margin: float = 0,
+) -> None:
+    costs: dict[Node, float] = {}
+    for node in reversed(list(root.walk())):
+        costs[node] = leaf_cost(node)
+        if node.split:
+            subtree = split_cost(node, node.split) + sum(costs[child] for child in node.children)
+            if costs[node] <= subtree + margin:
+                node.make_leaf()
+            else:
+                costs[node] = subtree
+
+
+def _label_bits(cases: Floats) -> float:
+    """Bits to send a leaf's labels, their unknown shares included (Krichevsky and Trofimov).
+
+    This rewards any real change in the shares, even where the majority class stays the same.
+    """
+    half = len(cases) / 2
+    nats = math.lgamma(cases.sum() + half) - math.lgamma(half)
+    nats -= sum(math.lgamma(n + 0.5) - math.lgamma(0.5) for n in cases[cases > 0].tolist())
+    return nats / math.log(2)
+
+
+def _test_bits(split: Split, cases: float) -> float:
+    """Bits to say which subset or threshold was chosen."""
+    if split.groups:
+        return sum(map(len, split.groups)) - 1
+    return len(split.cuts) * math.log2(min(max(cases - 1, 1), _MOST_THRESHOLDS))
+
+
+def _likely_errors(cases: Floats) -> float:
+    """The upper confidence limit of a leaf's errors (Quinlan's C4.5)."""
+    total = float(cases.sum())
+
+    def limit(errors: float) -> float:
+        if errors == 0:
+            return float(total * (1 - CONFIDENCE ** (1 / total)))
+        if errors < 1:
+            return limit(0) + errors * (limit(1) - limit(0))
+        if errors + 0.5 >= total:
+            return total
+        rate = (errors + 0.5) / total
+        spread = _Z * math.sqrt(rate * (1 - rate) / total + _Z**2 / (4 * total**2))
+        return total * (rate + _Z**2 / (2 * total) + spread) / (1 + _Z**2 / total)
+
+    return limit(total - float(cases.max()))

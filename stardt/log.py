@@ -1,0 +1,24 @@
+"""What stardt says while it works, through the standard `logging` module."""
+
+import logging
+
+logger = logging.getLogger("stardt")
+
+
+def progress(message: str) -> None:
+    """Name the step now under way."""
+    logger.info(message)
+
+
+def remark(message: str) -> None:
+    """Say something about the data or the result that the user should know."""
+    logger.warning(printable(message))
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a user's value cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

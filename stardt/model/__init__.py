@@ -1,0 +1,1 @@
+"""A finished model: plain data, its file, its readable forms and its scoring SQL."""

@@ -1,0 +1,118 @@
+"""The model file: JSON with a format version and a checksum. Reading it runs no code."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from stardt.engines import DIALECTS
+from stardt.errors import InputError
+from stardt.files import replacing
+from stardt.model.tree import Fitted, Node, Tree
+from stardt.star import expressions
+from stardt.values import is_text_of
+
+FORMAT = "stardt-model"
+VERSION = 1
+
+
+def save(model: Fitted, path: Path) -> None:
+    body = asdict(model)
+    document = {"format": FORMAT, "version": VERSION, "sha256": checksum(body), "model": body}
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
+
+
+def checksum(body: Any) -> str:
+    """Of the content, so that indenting the file or changing its line ends does not break it."""
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def load(path: Path) -> Fitted:
+    from pydantic import TypeAdapter, ValidationError  # not needed to train, and slow to import
+
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read the model {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a whole model file: {error}") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} is not a stardt model file")
+    if document.get("version") != VERSION:
+        raise InputError(
+            f"{path} has format version {document.get('version')}, and this stardt reads version "
+            f"{VERSION}; a newer file needs a newer stardt"
+        )
+    if document.get("sha256") != checksum(document.get("model")):
+        raise InputError(f"{path} was edited or damaged: its checksum does not match")
+    try:
+        model = TypeAdapter(Fitted).validate_python(document.get("model"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path} is not a valid model: {place}: {first['msg']}") from error
+    if fault := next(_faults(model), None):
+        raise InputError(f"{path} is not a valid model: {fault}")
+    return model
+
+
+def _faults(model: Fitted) -> Iterator[str]:
+    """What the types alone do not rule out. Each check may rely on those before it."""
+    roles = model.star.roles.all
+    if not roles or roles[0].parent is not None or len(model.orphans) != len(roles):
+        yield "its roles do not start at a root"
+    if any(
+        r.parent is None or not 0 <= r.parent < i or not r.keys for i, r in enumerate(roles) if i
+    ):
+        yield "its roles do not form a tree"
+    if not model.star.target or not model.classes or len(model.trees) != 1:
+        yield "it needs a target, classes and one tree"
+    if not all(is_text_of(model.target.type, label) for label in model.classes):
+        yield "a class is not of the target's type"
+    if not {model.dialect, *(e.dialect for e in model.star.expressions)} <= set(DIALECTS):
+        yield "its dialect is unknown"
+    if not {*model.star.expression_roles, *(f.role for f in model.features)} <= set(
+        range(len(roles))
+    ):
+        yield "it uses a role that it does not have"
+    for expression in model.star.expressions:
+        expressions.parse(expression.resolved_text(model.star.roles), expression.dialect)
+    for tree in model.trees:
+        if not _is_tree(tree):
+            yield "its nodes do not form a tree"
+        yield from (
+            f"node {i} is inconsistent" for i, n in enumerate(tree.nodes) if not _fits(model, n)
+        )
+
+
+def _is_tree(tree: Tree) -> bool:
+    children = sorted(child for split in tree.splits for child in split.children)
+    return (
+        bool(tree.nodes)
+        and children == list(range(1, len(tree.nodes)))
+        and all(step.parent < child for child, step in tree.steps.items())
+    )
+
+
+def _fits(model: Fitted, node: Node) -> bool:
+    for mass in (node.counts, node.counts if node.weights is None else node.weights):
+        if len(mass) != len(model.classes) or min(mass) < 0 or not 0 < sum(mass) < math.inf:
+            return False
+    if (split := node.split) is None:
+        return True
+    branches = range(len(split.children))
+    if not (
+        0 <= split.feature < len(model.features) and {split.missing, split.unseen} <= {*branches}
+    ):
+        return False
+    feature = model.features[split.feature]
+    values = [*split.thresholds, *(value for group in split.categories for value in group)]
+    if feature.categorical:
+        shaped = len(split.categories) == len(branches) and not split.thresholds
+    else:
+        shaped = len(branches) - len(split.thresholds) in (1, 2) and not split.categories
+    return shaped and len(branches) > 1 and all(is_text_of(feature.type, v) for v in values)

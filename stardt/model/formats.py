@@ -1,0 +1,77 @@
+"""A model as people and programs read it: a drawn tree, rules, or a table of nodes."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from stardt.log import counted, printable
+from stardt.model.conditions import Condition, merged
+from stardt.model.tree import Fitted
+
+MOST_LISTED = 10  # categories on a line of the drawn tree; rules and nodes list them all
+
+
+def as_text(model: Fitted, top: int = 0, depth: int | None = None) -> str:
+    tree = model.tree
+    title = " and ".join(c.words(model, MOST_LISTED) for c in merged(tree.path(top)))
+    lines = [f"[{top}] {title or 'all rows'}: {_outcome(model, top)}"]
+    indents = {top: ""}
+    for node in tree.subtree(top)[1:]:
+        if depth is not None and tree.depths[node] > depth:
+            continue
+        step = tree.steps[node]
+        is_last = node == step.split.children[-1]
+        indents[node] = indents[step.parent] + ("   " if is_last else "│  ")
+        test = Condition.of(step.split, step.branch).words(model, MOST_LISTED)
+        fork = "└─" if is_last else "├─"
+        more = " ..." if tree.depths[node] == depth and tree.nodes[node].split else ""
+        lines.append(f"{indents[step.parent]}{fork} [{node}] {test}: {_outcome(model, node)}{more}")
+    return "\n".join(map(printable, lines))
+
+
+def as_rules(model: Fitted, top: int = 0) -> str:
+    tree = model.tree
+    lines = []
+    for node in tree.subtree(top):
+        if not tree.nodes[node].split:
+            tests = [condition.words(model) for condition in merged(tree.path(node))]
+            tests = [f"({t})" if t.endswith(" or missing") and len(tests) > 1 else t for t in tests]
+            lines.append(
+                f"[{node}] IF {' AND '.join(tests) or 'true'} THEN {_outcome(model, node)}"
+            )
+    return "\n".join(map(printable, lines))
+
+
+def node_records(model: Fitted, top: int = 0) -> list[dict[str, str | int | None]]:
+    tree, records = model.tree, []
+    for number in tree.subtree(top):
+        node, step = tree.nodes[number], tree.steps.get(number)
+        record: dict[str, str | int | None] = {
+            "tree": 0,
+            "node": number,
+            "parent": step.parent if step else None,
+            "depth": tree.depths[number],
+            "feature": model.feature_name(node.split.feature) if node.split else None,
+            "condition": Condition.of(step.split, step.branch).words(model) if step else None,
+            "rows": node.rows,
+            "prediction": model.classes[node.prediction],
+        }
+        counts = zip(model.classes, node.counts, strict=True)
+        records.append(record | {f"count_{label}": count for label, count in counts})
+    return records
+
+
+def as_nodes(model: Fitted, top: int = 0) -> str:
+    def line(fields: Iterable[object]) -> str:
+        # With its default line end, the writer quotes both kinds of line break.
+        csv.writer(text := io.StringIO()).writerow(fields)
+        return text.getvalue().removesuffix("\r\n")
+
+    records = node_records(model, top)
+    return "\n".join([line(records[0]), *(line(record.values()) for record in records)])
+
+
+def _outcome(model: Fitted, number: int) -> str:
+    node = model.tree.nodes[number]
+    share = node.counts[node.prediction] / node.rows
+    return f"{model.classes[node.prediction]} ({share:.1%} of {counted(node.rows, 'row')})"

@@ -1,0 +1,149 @@
+"""The frozen model. Its fields are the model file's format, so a change needs a new version."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from stardt.errors import InputError
+from stardt.star.definition import Definition, Target
+from stardt.values import ColumnType
+
+
+@dataclass(frozen=True)
+class Feature:
+    role: int
+    column: str
+    type: ColumnType
+    categorical: bool
+
+
+@dataclass(frozen=True)
+class Split:
+    """Ordered values go down the first branch whose threshold they do not exceed, or else the one
+    after the last threshold. Categories go down the branch that lists them."""
+
+    feature: int
+    children: tuple[int, ...]
+    gain: float  # the fall in the tree's impurity, as a mean over all training rows
+    missing: int  # the branch of missing values
+    saw_missing: bool  # if not, `missing` is the larger child
+    unseen: int  # the branch of categories that no branch lists: the larger child
+    thresholds: tuple[str, ...] = ()
+    categories: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Node:
+    counts: tuple[int, ...]  # training rows of each class
+    weights: tuple[float, ...] | None = None  # likewise, where rows have weights
+    split: Split | None = None
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def probabilities(self) -> list[float]:
+        mass = self.weights or self.counts
+        total = sum(mass)
+        return [part / total for part in mass]
+
+    @property
+    def prediction(self) -> int:
+        """The heaviest class. The first of them wins a tie."""
+        mass = self.weights or self.counts
+        return mass.index(max(mass))
+
+
+@dataclass(frozen=True)
+class Step:
+    """How a node is reached from its parent."""
+
+    parent: int
+    split: Split
+    branch: int
+
+
+@dataclass(frozen=True)
+class Tree:
+    nodes: tuple[Node, ...]  # each before its children; the root is 0
+
+    @cached_property
+    def steps(self) -> dict[int, Step]:
+        return {
+            child: Step(parent, node.split, branch)
+            for parent, node in enumerate(self.nodes)
+            if node.split
+            for branch, child in enumerate(node.split.children)
+        }
+
+    @cached_property
+    def depths(self) -> list[int]:
+        depths = [0] * len(self.nodes)
+        for node in range(1, len(self.nodes)):
+            depths[node] = depths[self.steps[node].parent] + 1
+        return depths
+
+    @property
+    def splits(self) -> list[Split]:
+        return [node.split for node in self.nodes if node.split]
+
+    @property
+    def leaves(self) -> list[int]:
+        return [i for i, node in enumerate(self.nodes) if not node.split]
+
+    def path(self, node: int) -> list[Step]:
+        if not 0 <= node < len(self.nodes):
+            raise InputError(f"there is no node {node}; the nodes are 0 to {len(self.nodes) - 1}")
+        steps = []
+        while node:
+            steps.append(self.steps[node])
+            node = steps[-1].parent
+        return steps[::-1]
+
+    def subtree(self, top: int) -> list[int]:
+        self.path(top)
+        found, stack = [], [top]
+        while stack:
+            found.append(node := stack.pop())
+            if split := self.nodes[node].split:
+                stack.extend(reversed(split.children))
+        return found
+
+
+@dataclass(frozen=True)
+class Fitted:
+    dialect: str  # of the engine that it was trained on
+    star: Definition
+    orphans: tuple[int, ...]  # for each role, the training rows whose key to it found no row
+    classes: tuple[str, ...]
+    features: tuple[Feature, ...]
+    learner: dict[str, str | int | float | None]
+    trees: tuple[Tree, ...]
+
+    @property
+    def tree(self) -> Tree:
+        return self.trees[0]
+
+    @property
+    def target(self) -> Target:
+        assert self.star.target
+        return self.star.target
+
+    @property
+    def used_features(self) -> list[Feature]:
+        used = {split.feature for tree in self.trees for split in tree.splits}
+        return [self.features[feature] for feature in sorted(used)]
+
+    def feature_name(self, feature: int) -> str:
+        return (
+            f"{self.star.roles[self.features[feature].role].name}.{self.features[feature].column}"
+        )
+
+    def importances(self) -> dict[str, float]:
+        """Each used feature's share of all the gain, the greatest first."""
+        gains: dict[int, float] = {}
+        for split in (split for tree in self.trees for split in tree.splits):
+            gains[split.feature] = gains.get(split.feature, 0) + split.gain
+        total = sum(gains.values()) or 1
+        ranked = sorted(gains, key=lambda feature: (-gains[feature], feature))
+        return {self.feature_name(feature): gains[feature] / total for feature in ranked}

@@ -1,0 +1,229 @@
+"""Short constructors for sqlglot trees.
+
+sqlglot's own builders parse strings and copy their arguments. These do neither: a name is always
+a quoted identifier, and a tree of thousands of nodes is built in linear time. Functions and types
+are opaque to sqlglot, so it never rewrites them into something that means nearly the same.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+from sqlglot import exp
+
+Expr = exp.Expr
+Operand = Expr | int
+T = TypeVar("T")
+
+SETS_IN_A_PASS = 32  # each group's row is as wide as all the sets together
+
+
+def name(text: str) -> exp.Identifier:
+    return exp.Identifier(this=text, quoted=True)
+
+
+def column(text: str, table: str | None = None) -> Expr:
+    return exp.Column(this=name(text), table=name(table) if table else None)
+
+
+def table(text: str, schema: str | None = None, alias: str | None = None) -> exp.Table:
+    return exp.Table(
+        this=name(text),
+        db=name(schema) if schema else None,
+        alias=exp.TableAlias(this=name(alias)) if alias else None,
+    )
+
+
+def string(text: str) -> Expr:
+    return exp.Literal(this=text, is_string=True)
+
+
+def value(operand: Operand) -> Expr:
+    if isinstance(operand, Expr):
+        return operand
+    literal = exp.Literal(this=str(abs(int(operand))), is_string=False)
+    # Bare, a negative number after a minus sign would open a comment.
+    return exp.Paren(this=exp.Neg(this=literal)) if operand < 0 else literal
+
+
+def _inner(operand: Operand) -> Expr:
+    tree = value(operand)
+    return exp.Paren(this=tree) if isinstance(tree, exp.Binary | exp.Predicate | exp.Not) else tree
+
+
+def _binary(kind: type[Expr], left: Operand, right: Operand) -> Expr:
+    return kind(this=_inner(left), expression=_inner(right))
+
+
+add = partial(_binary, exp.Add)
+subtract = partial(_binary, exp.Sub)
+multiply = partial(_binary, exp.Mul)
+equal = partial(_binary, exp.EQ)
+less = partial(_binary, exp.LT)
+at_most = partial(_binary, exp.LTE)
+greater = partial(_binary, exp.GT)
+at_least = partial(_binary, exp.GTE)
+
+
+def is_null(operand: Expr) -> Expr:
+    return exp.Is(this=_inner(operand), expression=exp.Null())
+
+
+def not_null(operand: Expr) -> Expr:
+    return negate(is_null(operand))
+
+
+def negate(condition: Expr) -> Expr:
+    return exp.Not(this=_inner(condition))
+
+
+def one_of(operand: Expr, choices: Sequence[Operand]) -> Expr:
+    if len(choices) <= 1:
+        return equal(operand, choices[0]) if choices else exp.false()
+    return exp.In(this=_inner(operand), expressions=[value(choice) for choice in choices])
+
+
+def _connect(kind: type[Expr], conditions: Iterable[Expr | None], empty: bool) -> Expr:
+    def balanced(parts: list[Expr]) -> Expr:  # engines limit the depth of an expression
+        if len(parts) == 1:
+            return parts[0]
+        half = len(parts) // 2
+        return kind(this=balanced(parts[:half]), expression=balanced(parts[half:]))
+
+    parts = [part for part in conditions if part is not None]
+    if len(parts) <= 1:
+        return parts[0] if parts else exp.Boolean(this=empty)
+    return balanced([exp.Paren(this=p) if isinstance(p, exp.Connector) else p for p in parts])
+
+
+def all_of(conditions: Iterable[Expr | None]) -> Expr:
+    return _connect(exp.And, conditions, empty=True)
+
+
+def any_of(conditions: Iterable[Expr | None]) -> Expr:
+    return _connect(exp.Or, conditions, empty=False)
+
+
+def call(function: str, *arguments: Operand) -> Expr:
+    return exp.Anonymous(this=function, expressions=[value(a) for a in arguments])
+
+
+def coalesce(*operands: Operand) -> Expr:
+    return call("coalesce", *operands) if len(operands) > 1 else value(operands[0])
+
+
+def count(where: Expr | None = None) -> Expr:
+    rows = call("count", exp.Star())
+    return rows if where is None else exp.Filter(this=rows, expression=exp.Where(this=where))
+
+
+def total(operand: Operand) -> Expr:
+    """A sum of integers that stays a 64-bit integer."""
+    return cast(call("sum", operand), "bigint")
+
+
+def cast(operand: Operand, type_name: str) -> Expr:
+    to = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=type_name)
+    return exp.Cast(this=value(operand), to=to)
+
+
+def case(
+    branches: Iterable[tuple[Operand, Operand]],
+    default: Operand | None = None,
+    subject: Expr | None = None,
+) -> Expr:
+    ifs = [exp.If(this=value(when), true=value(then)) for when, then in branches]
+    if not ifs:
+        return exp.Null() if default is None else value(default)
+    return exp.Case(this=subject, ifs=ifs, default=None if default is None else value(default))
+
+
+def bisect(outcomes: Sequence[Operand], is_before: Callable[[int], Expr]) -> Expr:
+    """A binary search as nested CASE. `is_before(i)` tests for an outcome earlier than i."""
+
+    def between(first: int, end: int) -> Expr:
+        branches = []
+        while end - first > 1:
+            middle = (first + end) // 2
+            branches.append((is_before(middle), between(first, middle)))
+            first = middle
+        return case(branches, outcomes[first])
+
+    return between(0, len(outcomes))
+
+
+def window(function: Expr, by: Sequence[Expr] = (), order: Expr | None = None) -> Expr:
+    ordering = None if order is None else exp.Order(expressions=[order])
+    return exp.Window(this=function, partition_by=list(by), order=ordering, over="OVER")
+
+
+def subquery(query: Expr, alias: str | None = None) -> Expr:
+    return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)) if alias else None)
+
+
+def left_join(source: Expr, on: Expr) -> exp.Join:
+    return exp.Join(this=source, side="LEFT", on=on)
+
+
+def join(source: Expr, on: Expr) -> exp.Join:
+    return exp.Join(this=source, on=on)
+
+
+def select(
+    columns: Mapping[str, Operand] | Iterable[Operand],
+    source: Expr | None = None,
+    *,
+    joins: Iterable[exp.Join] = (),
+    where: Expr | None = None,
+    group: Sequence[Operand] = (),
+    having: Expr | None = None,
+    limit: int | None = None,
+) -> exp.Select:
+    if isinstance(columns, Mapping):
+        items: list[Expr] = [exp.Alias(this=value(v), alias=name(k)) for k, v in columns.items()]
+    else:
+        items = [value(item) for item in columns]
+    if isinstance(source, exp.Select | exp.Union):
+        source = subquery(source, "t")
+    return exp.Select(
+        expressions=items,
+        from_=None if source is None else exp.From(this=source),
+        joins=list(joins) or None,
+        where=None if where is None or where == exp.true() else exp.Where(this=where),
+        group=exp.Group(expressions=[value(key) for key in group]) if group else None,
+        having=None if having is None else exp.Having(this=having),
+        limit=None if limit is None else exp.Limit(expression=value(limit)),
+    )
+
+
+def columns(names: Iterable[str], table: str | None = None) -> dict[str, Expr]:
+    return {text: column(text, table) for text in names}
+
+
+def union_all(queries: Sequence[Expr]) -> Expr:
+    if len(queries) == 1:
+        return queries[0]
+    half = len(queries) // 2
+    left, right = union_all(queries[:half]), union_all(queries[half:])
+    return exp.Union(this=subquery(left), expression=subquery(right), distinct=False)
+
+
+def each_of(keys: Iterable[Expr]) -> list[Expr]:
+    """A GROUP BY clause that groups by each key apart, in one pass."""
+    return [exp.GroupingSets(expressions=list(keys))]
+
+
+def values(rows: Iterable[Sequence[Operand]], alias: str, names: Iterable[str]) -> Expr:
+    return exp.Values(
+        expressions=[exp.Tuple(expressions=[value(item) for item in row]) for row in rows],
+        alias=exp.TableAlias(this=name(alias), columns=[name(text) for text in names]),
+    )
+
+
+def everything() -> Expr:
+    return exp.Star()
+
+
+def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    """Cut a list that is too long for one statement."""
+    return [items[start : start + size] for start in range(0, len(items), size)]

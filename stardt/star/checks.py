@@ -1,0 +1,80 @@
+"""Checks on the keys of a star: that they are unique, and how many find no row."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from stardt import sql
+from stardt.engines.base import Engine
+from stardt.engines.catalog import Table
+from stardt.errors import InputError
+from stardt.sql import Expr
+from stardt.star.roles import ROOT, Roles
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Of the root's rows that get as far as a link, those that it takes no further."""
+
+    null_keys: int = 0
+    orphans: int = 0
+
+
+def check_links(
+    engine: Engine, roles: Roles, tables: Mapping[int, Table], dimensions: Iterable[int]
+) -> None:
+    """Refuse a referenced key that is not unique, as it would multiply the root's rows."""
+    unproven = {
+        (roles[role].table, tuple(roles[role].own_key), roles[role].tests): role
+        for role in dimensions
+        if not tables[role].is_unique(roles[role].own_key)
+    }.values()
+    queries = []
+    for role in unproven:
+        key = roles.own_key(role)
+        present = sql.all_of([*map(sql.not_null, key), *roles.tests(role)])
+        queries.append(_first_duplicate(roles.table(role), key, present))
+    for role, found in zip(unproven, engine.rows_of_each(queries), strict=True):
+        if found:
+            raise InputError(
+                f"{roles[role].table} has {_describe(roles[role].own_key, found[0])}, "
+                f"so the link {roles.describe_link(role)} would multiply rows"
+            )
+
+
+def check_root_key(engine: Engine, roles: Roles, root: Table, key: Sequence[str]) -> None:
+    if key and not root.is_unique(key):
+        columns = [roles.column(ROOT, name) for name in key]
+        if found := engine.rows(_first_duplicate(roles.table(ROOT), columns, None)):
+            raise InputError(
+                f"--key does not identify a row: {root.name} has {_describe(key, found[0])}"
+            )
+
+
+def _first_duplicate(table: Expr, key: list[Expr], where: Expr | None) -> Expr:
+    shown = [sql.count(), *(sql.cast(column, "text") for column in key)]
+    return sql.select(
+        shown, table, where=where, group=key, having=sql.greater(sql.count(), 1), limit=1
+    )
+
+
+def _describe(key: Sequence[str], row: Sequence[object]) -> str:
+    pairs = zip(key, row[1:], strict=True)
+    return f"{row[0]:,} rows with " + " and ".join(
+        f"{name} = {'NULL' if value is None else repr(value)}" for name, value in pairs
+    )
+
+
+def has_key(roles: Roles, role: int) -> Expr:
+    """Whether a row of the role's parent has a key to it."""
+    return sql.all_of([*map(sql.not_null, roles.foreign_key(role)), *roles.parent_tests(role)])
+
+
+def null_key_count(roles: Roles, role: int) -> Expr:
+    parent = roles.parent(role)
+    arrived = None if parent == ROOT else sql.not_null(roles.own_key(parent)[0])
+    lacks_key = sql.negate(sql.coalesce(has_key(roles, role), sql.any_of([])))
+    return sql.count(sql.all_of([arrived, lacks_key]))
+
+
+def orphan_count(roles: Roles, role: int) -> Expr:
+    return sql.count(sql.all_of([has_key(roles, role), sql.is_null(roles.own_key(role)[0])]))

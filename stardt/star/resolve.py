@@ -1,0 +1,110 @@
+"""From what a user typed to a star whose every name is known to exist."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from stardt import names, sql
+from stardt.engines.base import Engine
+from stardt.engines.catalog import TableName
+from stardt.errors import InputError
+from stardt.star.definition import Definition, Target
+from stardt.star.discovery import Discovery, discover
+from stardt.star.expressions import Binder, Expression
+from stardt.star.links import declared, parse_join
+from stardt.star.roles import ROOT, Roles
+from stardt.star.selection import Lists, Selection, select_features
+from stardt.values import NUMBERS, ColumnType, Kind
+
+
+@dataclass(frozen=True)
+class StarSpec:
+    table: str | None = None
+    target: str | None = None
+    key: Sequence[str] = ()
+    schema: str | None = None
+    join: Sequence[str] = ()
+    where: Sequence[str] = ()
+    weight: str | None = None
+    lists: Lists = field(default_factory=Lists)
+
+
+@dataclass(frozen=True)
+class ResolvedStar:
+    definition: Definition
+    found: Discovery
+    selection: Selection
+
+    @property
+    def used_dimensions(self) -> list[int]:
+        holders = {candidate.role for candidate in self.selection.candidates}
+        return self.found.roles.on_the_way(holders | self.definition.expression_roles)
+
+    def tables(self, dimensions: Iterable[int]) -> list[TableName]:
+        return list(dict.fromkeys(self.found.roles[role].table for role in [ROOT, *dimensions]))
+
+
+def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
+    if spec.table is None:
+        raise InputError("name the root table with --table")
+    catalog, dialect = engine.catalog, engine.dialect
+    root = catalog.find(spec.table, spec.schema)
+    links = [declared(key) for key in catalog.foreign_keys()]
+    links += [parse_join(text, catalog, root, spec.schema, dialect.name) for text in spec.join]
+    dead_ends = [".".join(names.dotted_parts(text)) for text in spec.lists.exclude]
+    found = discover(catalog, root, links, dead_ends)
+    table = found.tables[ROOT]
+    if not any(column.readable for column in table.columns.values()):
+        raise InputError(f"you may not read {root}; ask for SELECT on it, and USAGE on its schema")
+
+    binder = Binder(found.roles, found.tables, dialect)
+    target = weight = None
+    if spec.target is not None:
+        expression = binder.bind(spec.target)
+        kind = checked_type(
+            engine, found.roles, "--target", expression, [*NUMBERS, Kind.BOOLEAN, Kind.TEXT]
+        )
+        target = Target(expression, kind)
+    if spec.weight is not None:
+        weight = binder.bind(spec.weight)
+        checked_type(engine, found.roles, "--weight", weight, NUMBERS)
+    where = bind_filters(engine, found.roles, binder, spec.where)
+    key = tuple(table.column(name).name for name in spec.key) or table.primary_key
+    definition = Definition(found.roles, key, target, where, weight)
+    return ResolvedStar(definition, found, select_features(found, definition, spec.lists))
+
+
+def bind_filters(
+    engine: Engine, roles: Roles, binder: Binder, texts: Iterable[str]
+) -> tuple[Expression, ...]:
+    filters = tuple(binder.bind(text) for text in texts)
+    for expression in filters:
+        checked_type(engine, roles, "--where", expression, [Kind.BOOLEAN])
+    return filters
+
+
+def checked_type(
+    engine: Engine, roles: Roles, option: str, expression: Expression, allowed: Sequence[Kind]
+) -> ColumnType:
+    """Have the database itself check an expression, before any long work starts."""
+    blamed = f'{option} "{expression.text}"'
+    check_steady(engine, blamed, expression)
+    column = expression.sql(roles, engine.dialect)
+    probe = sql.select([column], roles.table(ROOT), joins=roles.joins(expression.roles), limit=0)
+    try:
+        declared_type, kind = engine.type_of(probe)
+    except InputError as error:
+        raise InputError(f"{blamed}: {error}") from error
+    if kind is None or kind.kind not in allowed:
+        wanted = " or ".join(
+            dict.fromkeys("a number" if k in NUMBERS else k.value for k in allowed)
+        )
+        raise InputError(f"{blamed} is of type {declared_type}, and must be {wanted}")
+    return kind
+
+
+def check_steady(engine: Engine, blamed: str, expression: Expression) -> None:
+    if expression.functions and (volatile := engine.catalog.volatile(expression.functions)):
+        raise InputError(
+            f"{blamed} calls {volatile[0]}(), which is volatile; "
+            "the rows are read several times, and must be the same each time"
+        )

@@ -1,0 +1,187 @@
+"""Which columns may be features, from their names, their types and the user's lists."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from stardt import names
+from stardt.engines.catalog import Column
+from stardt.errors import InputError
+from stardt.star.definition import Definition
+from stardt.star.discovery import Discovery
+from stardt.star.roles import ROOT
+from stardt.values import ColumnType, Kind
+
+Place = tuple[int, str]  # a role and a column
+
+_AUDIT = re.compile(
+    r"(?i)_?(dbt_|_?(fivetran|airbyte|sdc)_|etl_).*"
+    r"|_*(last_?)?(updated?|modified|loaded|synced|inserted|ingested|extracted)_?(at|on|by|ts|date|time)"
+    r"|last_?(updated?|modified)"
+)
+_KEY_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z0-9](Id|ID)")
+
+
+@dataclass(frozen=True)
+class Lists:
+    features: Sequence[str] | None = None
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    role: int
+    column: str
+    type: ColumnType
+    categorical: bool
+    named: bool  # the user asked for it by name, so no rule of thumb leaves it out
+
+
+@dataclass
+class Selection:
+    candidates: list[Candidate] = field(default_factory=list)
+    left_out: dict[Place, str] = field(default_factory=dict)
+    roles_left_out: dict[int, str] = field(default_factory=dict)
+
+
+def select_features(found: Discovery, definition: Definition, lists: Lists) -> Selection:
+    patterns = _Patterns(found)
+    excluded_roles = {role for text in lists.exclude for role in patterns.roles(text)}
+    if ROOT in excluded_roles:
+        root = found.roles[ROOT].name
+        raise InputError(f"--exclude cannot drop the root; to drop its columns write {root}.*")
+    excluded = patterns.places("--exclude", lists.exclude)
+    listed = patterns.places("--features", lists.features or ())
+    listed |= patterns.places("--include", lists.include)
+    categorical = patterns.places("--categorical", lists.categorical)
+    by_name = [*(lists.features or ()), *lists.include, *lists.categorical]
+    named = patterns.places("", [t for t in by_name if "*" not in t and not patterns.roles(t)])
+    forbidden = _forbidden(found, definition)
+    selection = Selection(roles_left_out=_roles_left_out(found, definition, excluded_roles))
+
+    for role, table in found.tables.items():
+        if role in selection.roles_left_out:
+            continue
+        for column in table.columns.values():
+            place = (role, column.name)
+            if place in excluded:
+                reason = "excluded"
+            elif lists.features is not None and place not in listed:
+                reason = "not in --features"
+            elif (reason := _unusable(column)) and place in named:
+                raise InputError(f"{found.roles[role].name}.{column.name} cannot be used: {reason}")
+            reason = forbidden.get(place) or reason
+            if not reason and place not in named:
+                is_key = column.name in {*found.key_columns[role], *table.primary_key}
+                reason = "key" if is_key else _unlikely(column)
+            if reason or column.type is None:
+                selection.left_out[place] = reason
+                continue
+            is_category = place in categorical or not column.type.ordered
+            selection.candidates.append(
+                Candidate(role, column.name, column.type, is_category, place in named)
+            )
+    return selection
+
+
+def _unusable(column: Column) -> str:
+    if not column.readable:
+        return "no permission to read it"
+    return "" if column.type else f"a tree cannot split on type {column.declared}"
+
+
+def _unlikely(column: Column) -> str:
+    if _AUDIT.fullmatch(column.name):
+        return "audit column"
+    whole = column.type and column.type.kind is Kind.INTEGER
+    return "named like a key" if whole and _KEY_NAME.fullmatch(column.name) else ""
+
+
+def _forbidden(found: Discovery, definition: Definition) -> dict[Place, str]:
+    """Columns that no list can make into features."""
+    forbidden = {
+        (ROOT, name): "key" for name in definition.key if name not in found.tables[ROOT].primary_key
+    }
+    if definition.weight and (column := definition.weight.bare_column):
+        forbidden[column.role, column.column] = "the weight"
+    if definition.target:
+        expression = definition.target.expression
+        for reference in expression.references:
+            for role, table in found.tables.items():
+                if table.name == found.roles[reference.role].table:
+                    forbidden[role, reference.column] = "used by the target"
+        if (column := expression.bare_column) and column.role != ROOT:
+            for name in found.roles[column.role].foreign_key:
+                forbidden[found.roles.parent(column.role), name] = "key to the target's table"
+    return forbidden
+
+
+def _roles_left_out(found: Discovery, definition: Definition, excluded: set[int]) -> dict[int, str]:
+    reasons = dict.fromkeys(excluded, "excluded")
+    if definition.target:
+        expression = definition.target.expression
+        used = {(reference.role, reference.column) for reference in expression.references}
+        for index, role in enumerate(found.roles):
+            if role.keys and all((role.parent, name) in used for name in role.foreign_key):
+                reasons[index] = "its key is used by the target"
+        if (column := expression.bare_column) and column.role != ROOT:
+            reasons[column.role] = "it holds the target"
+    reasons |= dict.fromkeys(found.unreadable, "no permission to read it or its key")
+    for index, role in enumerate(found.roles):
+        if role.parent in reasons:
+            reasons.setdefault(index, f"behind {found.roles[role.parent].name}")
+    return reasons
+
+
+class _Patterns:
+    """`table.column`, `role.column`, a bare table or role, or a bare column; `*` is any text."""
+
+    def __init__(self, found: Discovery) -> None:
+        self._tables = found.tables
+        self._roles_of: dict[str, set[int]] = {}
+        for index, role in enumerate(found.roles):
+            for name in (role.name, role.table.name):
+                self._roles_of.setdefault(name, set()).add(index)
+
+    def roles(self, text: str) -> set[int]:
+        """The roles that a pattern names whole."""
+        name = names.lookup(".".join(names.dotted_parts(text)), self._roles_of)
+        if name is None:
+            return set()
+        # The root may share its name with a column, as a table `class` with a column `class`.
+        shadowed = ROOT in self._roles_of[name] and name in self._tables[ROOT].columns
+        return set() if shadowed else self._roles_of[name]
+
+    def places(self, option: str, texts: Iterable[str]) -> set[Place]:
+        return {place for text in texts for place in self._places(option, text)}
+
+    def _places(self, option: str, text: str) -> set[Place]:
+        if roles := self.roles(text):
+            return {(role, column) for role in roles for column in self._tables[role].columns}
+        known: dict[str, set[Place]] = {}
+        bare: dict[str, set[Place]] = {}
+        for name, roles in self._roles_of.items():
+            for role in roles:
+                for column in self._tables[role].columns:
+                    known.setdefault(f"{name}.{column}", set()).add((role, column))
+                    bare.setdefault(column, set()).add((role, column))
+        parts = names.dotted_parts(text)
+        for spellings in (known, bare) if len(parts) > 1 else (bare,):
+            if matched := _matching(".".join(parts), spellings):
+                return {place for name in matched for place in spellings[name]}
+        nearest = known if len(parts) > 1 else [*bare, *self._roles_of]
+        raise InputError(f"{option}: {names.unknown(text, nearest, 'column or table', 'the star')}")
+
+
+def _matching(pattern: str, known: Iterable[str]) -> list[str]:
+    known = list(known)
+    if (found := names.lookup(pattern, known)) is not None:
+        return [found]
+    if "*" not in pattern:
+        return []
+    wild = ".*".join(map(re.escape, pattern.split("*")))
+    return [name for name in known if re.fullmatch(wild, name, re.DOTALL)] or [
+        name for name in known if re.fullmatch(wild, name, re.DOTALL | re.IGNORECASE)
+    ]

@@ -1,0 +1,142 @@
+"""Counting the training rows: by class, and by how far down each link they get."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stardt import sql
+from stardt.engines.base import Engine, Row
+from stardt.engines.dialect import Dialect
+from stardt.errors import InputError
+from stardt.sql import Expr
+from stardt.star.checks import Gaps, has_key, null_key_count, orphan_count
+from stardt.star.definition import Definition
+from stardt.star.resolve import ResolvedStar
+from stardt.star.roles import ROOT
+from stardt.survey.classes import MOST_CLASSES, Classes, class_text, too_many_classes
+
+EXACT_BITS = 53  # sums of weights stay below this many bits, so that a double holds them
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Weights are counted as integers, since a sum of floats changes with the order of rows."""
+
+    scale: float  # a power of two
+    whole: bool  # they are all whole numbers, and so may stand for repeated rows
+
+    def as_integer(self, weight: Expr, dialect: Dialect) -> Expr:
+        nearest = sql.add(sql.multiply(weight, dialect.double(self.scale)), dialect.double(0.5))
+        rounded = weight if self.whole else sql.call("greatest", sql.call("floor", nearest), 1)
+        return sql.cast(rounded, "bigint")
+
+
+@dataclass(frozen=True)
+class Census:
+    classes: Classes
+    unlabelled: int
+    weightless: int
+    weights: Weights | None
+    table_rows: dict[int, int]  # of each dimension
+    gaps: dict[int, Gaps]
+    reached: dict[int, int]  # training rows that have a row of each role
+
+    @property
+    def rows(self) -> int:
+        return self.reached[ROOT]
+
+
+def take_census(engine: Engine, star: ResolvedStar, dimensions: Sequence[int]) -> Census:
+    definition, roles, dialect = star.definition, star.found.roles, engine.dialect
+    table_rows, may_lack_key = _measure_dimensions(engine, star, dimensions)
+    may_be_orphan = [role for role in dimensions if role not in star.found.enforced]
+    weight = definition.row_weight(dialect)
+    weight_checks = [] if weight is None else _weight_checks(weight, dialect)
+
+    query = definition.rows(
+        dialect,
+        [
+            definition.label(dialect),
+            sql.all_of([]) if weight is None else sql.greater(weight, 0),
+            sql.count(),
+            *(null_key_count(roles, role) for role in may_lack_key),
+            *(orphan_count(roles, role) for role in may_be_orphan),
+            *weight_checks,
+        ],
+        roles=[*may_be_orphan, *map(roles.parent, may_lack_key)],
+        group=[1] if weight is None else [1, 2],
+    )
+    most_groups = 3 * (MOST_CLASSES + 1)
+    groups = engine.rows(query.limit(most_groups + 1, copy=False))
+    if len(groups) > most_groups:
+        raise too_many_classes(definition)
+    if weight is not None and (bad := sum(g[-3] for g in groups if g[0] is not None)):
+        raise InputError(f"--weight is missing, negative or infinite in {bad:,} of the rows")
+    counted = [group for group in groups if group[0] is not None and group[1]]
+    unlabelled = sum(group[2] for group in groups if group[0] is None)
+    weightless = sum(group[2] for group in groups if group[0] is not None and not group[1])
+    if not counted:
+        raise InputError(_why_no_rows(definition, unlabelled, weightless))
+
+    rows, *missed = (
+        sum(g[i] for g in counted) for i in range(2, len(groups[0]) - len(weight_checks))
+    )
+    null_keys = dict(zip(may_lack_key, missed, strict=False))
+    orphans = dict(zip(may_be_orphan, missed[len(may_lack_key) :], strict=True))
+    gaps = {role: Gaps(null_keys.get(role, 0), orphans.get(role, 0)) for role in dimensions}
+    reached = {ROOT: rows}
+    for role in dimensions:
+        reached[role] = reached[roles.parent(role)] - gaps[role].null_keys - gaps[role].orphans
+    classes = Classes.of(definition, {class_text(definition, g[0]): g[2] for g in counted})
+    weights = None if weight is None else _scale_weights(counted, rows)
+    return Census(classes, unlabelled, weightless, weights, table_rows, gaps, reached)
+
+
+def _measure_dimensions(
+    engine: Engine, star: ResolvedStar, dimensions: Sequence[int]
+) -> tuple[dict[int, int], list[int]]:
+    """Each dimension's length, and the roles whose key may be NULL.
+
+    A look at a dimension's own keys is cheap, and usually spares the root a join to it.
+    """
+    roles = star.found.roles
+    children = {role: [c for c in dimensions if roles.parent(c) == role] for role in dimensions}
+    queries = [
+        sql.select(
+            [sql.count(), *(sql.count(has_key(roles, child)) for child in children[role])],
+            roles.table(role),
+        )
+        for role in dimensions
+    ]
+    table_rows = {}
+    may_lack_key = [role for role in dimensions if roles.parent(role) == ROOT]
+    for role, [(rows, *keyed)] in zip(dimensions, engine.rows_of_each(queries), strict=True):
+        table_rows[role] = rows
+        may_lack_key += [c for c, count in zip(children[role], keyed, strict=True) if count < rows]
+    return table_rows, may_lack_key
+
+
+def _weight_checks(weight: Expr, dialect: Dialect) -> list[Expr]:
+    """The count of bad weights, the count of fractions, and the greatest weight."""
+    usable = sql.all_of([sql.at_least(weight, 0), sql.less(weight, dialect.double(math.inf))])
+    return [
+        sql.subtract(sql.count(), sql.count(usable)),
+        sql.count(sql.less(sql.call("floor", weight), weight)),
+        sql.call("max", weight),
+    ]
+
+
+def _scale_weights(groups: Sequence[Row], rows: int) -> Weights:
+    bits = math.frexp(max(group[-1] for group in groups))[1] + rows.bit_length()
+    if bits <= EXACT_BITS and not any(group[-2] for group in groups):
+        return Weights(1.0, whole=True)
+    return Weights(math.ldexp(1, min(EXACT_BITS - bits, 1023)), whole=False)
+
+
+def _why_no_rows(definition: Definition, unlabelled: int, weightless: int) -> str:
+    table = definition.roles[ROOT].table
+    if weightless:
+        return f"--weight is zero in every labelled row of {table}"
+    if unlabelled:
+        return f"the target is NULL in all {unlabelled:,} rows of {table}"
+    return f"no row of {table} passes --where" if definition.where else f"{table} has no rows"

@@ -1,0 +1,235 @@
+"""Turning candidate columns into features: the bins or categories of each, or why it is dropped."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from stardt import sql
+from stardt.counts import Bins
+from stardt.engines.base import Engine
+from stardt.errors import InputError
+from stardt.sql import Expr
+from stardt.star.definition import Definition
+from stardt.star.roles import ROOT
+from stardt.star.selection import Candidate, Place
+from stardt.survey import summaries
+from stardt.survey.census import Census
+from stardt.survey.positions import Positions, find_positions, values_at
+from stardt.survey.sources import RoleRows
+from stardt.survey.summaries import FEW_CATEGORIES, FREE_TEXT_LENGTH, MOST_CATEGORIES, Summary
+from stardt.values import ColumnType, to_text
+
+COARSE_BINS = 255  # in exact mode; these change the time, never the tree
+SAMPLE_ROWS = 30_000
+NEAR_UNIQUE = 0.8
+
+
+@dataclass(frozen=True)
+class Feature:
+    role: int
+    column: str
+    type: ColumnType
+    bins: Bins
+    positions: Positions | None  # of an ordered type, even one that is treated as categories
+    categories: tuple[str, ...] = ()  # by code, from 1
+
+
+@dataclass
+class Features:
+    kept: list[Feature] = field(default_factory=list)
+    left_out: dict[Place, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Look:
+    """One way to summarise columns. Those that share a look share a pass over their table."""
+
+    source: RoleRows
+    most_bins: int | None  # None for text
+    listed: bool = True
+    limit: int | None = None
+
+
+def profile_features(
+    engine: Engine,
+    definition: Definition,
+    candidates: Sequence[Candidate],
+    census: Census,
+    max_bins: int | None,
+) -> Features:
+    return _Profiler(engine, definition, candidates, census, max_bins).profile()
+
+
+class _Profiler:
+    def __init__(
+        self,
+        engine: Engine,
+        definition: Definition,
+        candidates: Sequence[Candidate],
+        census: Census,
+        max_bins: int | None,
+    ) -> None:
+        self._engine = engine
+        self._definition = definition
+        self._candidates = candidates
+        self._census = census
+        self._max_bins = max_bins
+        self._positions = find_positions(engine, definition.roles, candidates)
+
+    def profile(self) -> Features:
+        # A sample settles the costly cases: a number with many values only needs rough edges, and
+        # text that is mostly distinct can be ruled out from the first rows of its table.
+        sampled = self._summarise(self._candidates, self._sample_look)
+        rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > COARSE_BINS}
+        suspects = [c for c, s in sampled.items() if c.categorical and s.distinct > SAMPLE_ROWS / 4]
+        probed = self._summarise(suspects, self._head_look)
+        endless = {c: s for c, s in probed.items() if s.distinct > MOST_CATEGORIES}
+        settled = rough | endless
+        whole = self._summarise([c for c in self._candidates if c not in settled], self._full_look)
+
+        features = Features()
+        usable = []
+        for candidate in self._candidates:
+            summary = settled.get(candidate) or whole[candidate]
+            if reason := "" if candidate in rough else self._reason_to_drop(candidate, summary):
+                features.left_out[candidate.role, candidate.column] = reason
+            else:
+                usable.append((candidate, summary))
+        labels = self._number_labels(
+            [(c, s) for c, s in usable if c.categorical and c.type.ordered]
+        )
+        for candidate, summary in usable:
+            bins = self._bins(candidate, summary, candidate in rough)
+            categories = labels.get(candidate, summary.items) if candidate.categorical else ()
+            positions = self._positions.get(candidate)
+            features.kept.append(
+                Feature(
+                    candidate.role,
+                    candidate.column,
+                    candidate.type,
+                    bins,
+                    positions,
+                    tuple(categories),
+                )
+            )
+        return features
+
+    def _rows(self, role: int) -> RoleRows:
+        """A dimension that is far shorter than the root is read whole, which spares a join."""
+        census = self._census
+        long = role == ROOT or census.table_rows[role] >= NEAR_UNIQUE * census.reached[role]
+        return RoleRows(
+            self._engine, self._definition, role, long or census.rows <= 2 * SAMPLE_ROWS
+        )
+
+    def _sample_look(self, candidate: Candidate) -> _Look | None:
+        role, ordered = candidate.role, candidate.type.ordered
+        rows = self._census.rows if role == ROOT else self._census.table_rows[role]
+        enough = 2 * SAMPLE_ROWS if ordered else 4 * MOST_CATEGORIES
+        if min(rows, self._census.reached[role]) <= enough:
+            return None
+        if ordered and (self._max_bins or candidate.categorical):
+            return None
+        source = RoleRows(self._engine, self._definition, role, share=SAMPLE_ROWS / rows)
+        return _Look(source, COARSE_BINS if ordered else None, listed=False)
+
+    def _head_look(self, candidate: Candidate) -> _Look:
+        return _Look(self._rows(candidate.role), None, listed=False, limit=2 * MOST_CATEGORIES)
+
+    def _full_look(self, candidate: Candidate) -> _Look:
+        source = self._rows(candidate.role)
+        if not candidate.type.ordered:
+            return _Look(source, None)
+        if candidate.categorical:
+            return _Look(source, MOST_CATEGORIES)
+        if self._max_bins:  # these quantiles shape the tree, so they are the training table's own
+            return _Look(replace(source, reached=True), self._max_bins)
+        return _Look(source, COARSE_BINS)
+
+    def _summarise(
+        self, candidates: Sequence[Candidate], choose: Callable[[Candidate], _Look | None]
+    ) -> dict[Candidate, Summary]:
+        sharing: dict[Hashable, tuple[_Look, list[Candidate]]] = {}
+        for candidate in candidates:
+            if look := choose(candidate):
+                key = (candidate.role, look.source.reached, look.most_bins)
+                sharing.setdefault(key, (look, []))[1].append(candidate)
+        passes = [
+            (look, some)
+            for look, members in sharing.values()
+            for some in sql.chunks(members, sql.SETS_IN_A_PASS)
+        ]
+        results = self._engine.rows_of_each([self._query(look, some) for look, some in passes])
+        return {
+            candidate: summary
+            for (_, some), rows in zip(passes, results, strict=True)
+            for candidate, summary in zip(
+                some, summaries.read_summaries(rows, len(some)), strict=True
+            )
+        }
+
+    def _query(self, look: _Look, candidates: Sequence[Candidate]) -> Expr:
+        dialect, roles = self._engine.dialect, self._definition.roles
+        columns = [roles.column(c.role, c.column) for c in candidates]
+        if look.most_bins is None:
+            counts = summaries.value_counts(
+                look.source, list(map(dialect.label, columns)), [], look.limit
+            )
+            named = [i for i, candidate in enumerate(candidates) if candidate.named]
+            return summaries.categories_query(counts, named, look.listed)
+        pairs = zip(candidates, columns, strict=True)
+        read = [self._positions[candidate].sql(column, dialect) for candidate, column in pairs]
+        joins = [join for _, some in read for join in some]
+        counts = summaries.value_counts(look.source, [position for position, _ in read], joins)
+        return summaries.bins_query(counts, look.most_bins, dialect)
+
+    def _reason_to_drop(self, candidate: Candidate, summary: Summary) -> str:
+        census, role = self._census, candidate.role
+        reached = self._full_look(candidate).source.reached
+        if not summary.distinct:
+            return "always missing"
+        complete = summary.rows == (census.reached[role] if reached else census.table_rows[role])
+        if summary.distinct == 1 and complete and census.reached[role] == census.rows:
+            return "constant"
+        if not candidate.categorical or summary.distinct <= FEW_CATEGORIES:
+            return ""
+        if not candidate.named and not candidate.type.ordered:
+            if summary.characters > FREE_TEXT_LENGTH * summary.rows:
+                return "free text"
+            if reached and summary.distinct > NEAR_UNIQUE * summary.rows:
+                return "nearly unique"
+        if summary.distinct <= MOST_CATEGORIES:
+            return ""
+        reason = f"more than {MOST_CATEGORIES:,} categories"
+        if candidate.named:
+            name = f"{self._definition.roles[role].name}.{candidate.column}"
+            raise InputError(f"{name} has {reason}, which is the limit")
+        return reason
+
+    def _number_labels(
+        self, numbers: list[tuple[Candidate, Summary]]
+    ) -> dict[Candidate, list[str]]:
+        wanted: dict[Positions, list[float]] = {}
+        for candidate, summary in numbers:
+            wanted.setdefault(self._positions[candidate], []).extend(
+                low for low, _ in summary.items
+            )
+        values = values_at(self._engine, wanted)
+        return {
+            c: [to_text(c.type, values[self._positions[c], low]) for low, _ in summary.items]
+            for c, summary in numbers
+        }
+
+    def _bins(self, candidate: Candidate, summary: Summary, from_sample: bool) -> Bins:
+        if not candidate.type.ordered:
+            return Bins.of_categories(summary.distinct)
+        low, high = np.array(summary.items, np.float64).T
+        if from_sample:
+            # These must hold any value, seen or not. A heavy value keeps a bin to itself.
+            with np.errstate(over="ignore"):
+                past_heavy = np.nextafter(high[low == high], np.inf)
+                low = np.unique(np.concatenate([[-np.inf], low, past_heavy]))
+                high = np.append(np.nextafter(low[1:], -np.inf), np.inf)
+        coarse = not self._max_bins and bool((low < high).any())
+        return Bins(low, high, candidate.categorical, coarse)

@@ -1,0 +1,117 @@
+"""Positions: one double for each ordered value, in the same order, with no two values merged.
+
+Counting and learning see only positions, and so need no code for each type. Most columns convert
+exactly. One whose values a double cannot tell apart is ranked in the database instead.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.base import Engine, WorkTable
+from stardt.engines.dialect import DOUBLE, Dialect
+from stardt.sql import Expr
+from stardt.star.roles import Roles
+from stardt.star.selection import Candidate
+from stardt.values import FLOATS, ColumnType, Kind, Number, parse_number
+
+SAFE_DIGITS = 15
+# A whole number of steps is recovered from its double below 2**52. Decimals get one bit less,
+# because an engine may round twice in converting them.
+_MOST_STEPS = {Kind.DECIMAL: 2**51}
+_MOST_PLACES = 22  # the greatest power of ten that a double holds
+
+
+@dataclass(frozen=True)
+class Positions:
+    type: ColumnType
+    places: int = 0
+    ranks: WorkTable | None = None
+
+    def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
+        """The position of a column's value, and the joins that it needs."""
+        if self.ranks is None:
+            return dialect.position(column, self.type), []
+        on = sql.equal(column, sql.column("value", self.ranks.name))
+        join = sql.left_join(self.ranks.sql(self.ranks.name), on)
+        return sql.column("position", self.ranks.name), [join]
+
+    def value(self, position: float) -> Number:
+        if self.type.kind in FLOATS or math.isinf(position):
+            return position
+        return Fraction(round(Fraction(position) * 10**self.places), 10**self.places)
+
+
+def find_positions(
+    engine: Engine, roles: Roles, candidates: Iterable[Candidate]
+) -> dict[Candidate, Positions]:
+    dialect = engine.dialect
+    found = {c: Positions(c.type, c.type.scale or 0) for c in candidates if c.type.ordered}
+    doubtful: dict[int, list[Candidate]] = {}
+    for candidate in found:
+        kind = candidate.type
+        if kind.kind not in FLOATS and (kind.digits or math.inf) > SAFE_DIGITS:
+            doubtful.setdefault(candidate.role, []).append(candidate)
+
+    def extent(candidate: Candidate) -> list[Expr]:
+        value = dialect.comparable(roles.column(candidate.role, candidate.column), candidate.type)
+        ends = (
+            dialect.exact_number(sql.call(end, value), candidate.type) for end in ("min", "max")
+        )
+        return [*ends, sql.call("max", dialect.places(value, candidate.type))]
+
+    groups = [(role, some) for role, all_ in doubtful.items() for some in sql.chunks(all_, 300)]
+    queries = [
+        sql.select([e for c in some for e in extent(c)], roles.table(r)) for r, some in groups
+    ]
+    for (_, some), [row] in zip(groups, engine.rows_of_each(queries), strict=True):
+        for candidate, (least, most, places) in zip(some, sql.chunks(row, 3), strict=True):
+            if least is None:
+                continue
+            places = places or 0
+            steps = max(-parse_number(least), parse_number(most))
+            if places <= _MOST_PLACES and steps * 10**places < _MOST_STEPS.get(
+                candidate.type.kind, 2**52
+            ):
+                found[candidate] = Positions(candidate.type, places)
+            else:
+                found[candidate] = Positions(candidate.type, ranks=_rank(engine, roles, candidate))
+    return found
+
+
+def _rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:
+    column = roles.column(candidate.role, candidate.column)
+    present = sql.not_null(engine.dialect.comparable(column, candidate.type))
+    rank = sql.cast(sql.window(sql.call("row_number"), order=column), DOUBLE)
+    query = sql.select(
+        {"value": column, "position": rank},
+        roles.table(candidate.role),
+        where=present,
+        group=[column],
+    )
+    return engine.store("ranks", query, key=["value"])
+
+
+def values_at(
+    engine: Engine, wanted: Mapping[Positions, Sequence[float]]
+) -> dict[tuple[Positions, float], Number]:
+    """The exact values at some positions. Those of ranked columns take one query in all."""
+    values = {(p, x): p.value(x) for p, some in wanted.items() if not p.ranks for x in some}
+    ranked = [(p, p.ranks) for p, some in wanted.items() if p.ranks and len(some)]
+    if not ranked:
+        return values
+    position = sql.column("position")
+    queries = []
+    for i, (positions, ranks) in enumerate(ranked):
+        listed = engine.dialect.zipped({"wanted": np.unique(wanted[positions])})
+        exact = engine.dialect.exact_number(sql.column("value"), positions.type)
+        join = sql.join(sql.subquery(listed, "listed"), sql.equal(position, sql.column("wanted")))
+        queries.append(sql.select([i, position, exact], ranks.sql(), joins=[join]))
+    for i, at, text in engine.rows(sql.union_all(queries)):
+        values[ranked[i][0], at] = parse_number(text)
+    return values

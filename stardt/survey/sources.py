@@ -1,0 +1,64 @@
+"""The rows of one role, for a look at its columns: all of them, a sample, or those in training."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.base import Engine
+from stardt.sql import Expr, Operand
+from stardt.star.definition import Definition
+from stardt.star.roles import ROOT
+
+_COUNTS = "stardt_counts"
+
+
+@dataclass(frozen=True)
+class RoleRows:
+    engine: Engine
+    definition: Definition
+    role: int
+    reached: bool = False  # only the rows that training rows lead to, each as often as they do
+    share: float = 1.0
+
+    @property
+    def multiplicity(self) -> Operand:
+        """How many rows of the training table each row stands for."""
+        return sql.column("rows", _COUNTS) if self.reached and self.role != ROOT else 1
+
+    def select(
+        self,
+        columns: Mapping[str, Operand],
+        joins: Iterable[exp.Join] = (),
+        where: Iterable[Expr | None] = (),
+        group: Iterable[Operand] = (),
+    ) -> exp.Select:
+        roles, dialect = self.definition.roles, self.engine.dialect
+        table: Expr = roles.table(self.role)
+        sampled = None
+        if self.share < 1:
+            table, sampled = self.engine.sample(
+                roles[self.role].table, roles.aliases[self.role], self.share
+            )
+        if self.role == ROOT:
+            where = [sampled, self.definition.trains(dialect), *where]
+            return self.definition.rows(
+                dialect, columns, root=table, joins=joins, where=where, group=group
+            )
+        if self.reached:
+            joins = [self._join_to_counts(), *joins]
+        where = sql.all_of([sampled, *roles.tests(self.role), *where])
+        return sql.select(columns, table, joins=joins, where=where, group=list(group))
+
+    def _join_to_counts(self) -> exp.Join:
+        roles = self.definition.roles
+        parent = RoleRows(self.engine, self.definition, roles.parent(self.role), reached=True)
+        key = {f"key_{i}": column for i, column in enumerate(roles.foreign_key(self.role))}
+        counts = parent.select(
+            {**key, "rows": sql.total(parent.multiplicity)},
+            where=roles.parent_tests(self.role),
+            group=key.values(),
+        )
+        on = map(sql.equal, sql.columns(key, _COUNTS).values(), roles.own_key(self.role))
+        return sql.join(sql.subquery(counts, _COUNTS), sql.all_of(on))

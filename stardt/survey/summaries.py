@@ -1,0 +1,107 @@
+"""Queries that summarise many columns in one pass, and return a bounded amount for each."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.base import Row
+from stardt.engines.dialect import Dialect
+from stardt.sql import Expr
+from stardt.survey.sources import RoleRows
+
+MOST_CATEGORIES = 100_000
+FREE_TEXT_LENGTH = 64  # mean characters in a value
+FEW_CATEGORIES = 20  # no rule of thumb doubts a column with so few
+
+_FEATURE, _VALUE, _ROWS = sql.column("feature"), sql.column("value"), sql.column("rows")
+_DISTINCT, _TOTAL, _PLACE = sql.column("distinct"), sql.column("total"), sql.column("place")
+
+
+@dataclass
+class Summary:
+    distinct: int = 0
+    rows: int = 0  # that have a value
+    characters: int = 0
+    items: list[Any] = field(default_factory=list)  # categories, or each bin's (low, high)
+
+
+def value_counts(
+    source: RoleRows, values: Sequence[Expr], joins: Sequence[exp.Join], limit: int | None = None
+) -> exp.Select:
+    """(feature, value, rows) for each distinct value of each of the expressions."""
+    named = {f"v{i}": value for i, value in enumerate(values)}
+    keys = list(sql.columns(named).values())
+    rows = source.select({**named, "rows": source.multiplicity}, joins)
+    if limit:
+        rows.limit(limit, copy=False)
+    value = sql.coalesce(*keys)
+    feature = sql.case((sql.not_null(key), i) for i, key in enumerate(keys))
+    columns = {"feature": feature, "value": value, "rows": sql.total(_ROWS)}
+    grouped = sql.select(columns, rows, group=sql.each_of(keys))
+    return sql.select(sql.columns(columns), grouped, where=sql.not_null(_VALUE))
+
+
+def _over_feature(function: Expr) -> Expr:
+    return sql.cast(sql.window(function, [_FEATURE]), "bigint")
+
+
+def bins_query(counts: Expr, most_bins: int, dialect: Dialect) -> Expr:
+    """A bin for each value, or where there are too many, for each quantile.
+
+    A value is in the quantile that holds the middle of its rows, so a heavy value is alone in it.
+    """
+    ranked = sql.select(
+        {
+            **sql.columns(["feature", "value", "rows"]),
+            "distinct": _over_feature(sql.count()),
+            "total": _over_feature(sql.call("sum", _ROWS)),
+            "through": sql.cast(sql.window(sql.call("sum", _ROWS), [_FEATURE], _VALUE), "bigint"),
+        },
+        counts,
+    )
+    through = sql.column("through")
+    twice_middle = sql.subtract(sql.multiply(through, 2), _ROWS)
+    quantile = dialect.quotient(sql.multiply(twice_middle, most_bins), sql.multiply(_TOTAL, 2))
+    bin_ = sql.case([(sql.at_most(_DISTINCT, most_bins), through)], quantile)
+    ends = [sql.call("min", _VALUE), sql.call("max", _VALUE)]
+    shared = [_FEATURE, _DISTINCT, _TOTAL]
+    return sql.select([*shared, 0, *ends], ranked, group=[*shared, bin_])
+
+
+def categories_query(counts: Expr, long_allowed: Collection[int] = (), listed: bool = True) -> Expr:
+    """Each feature's categories, unless they are too many or too long to be worth the fetch."""
+    characters = sql.column("characters")
+    measured = sql.select(
+        {
+            **sql.columns(["feature", "value"]),
+            "distinct": _over_feature(sql.count()),
+            "total": _over_feature(sql.call("sum", _ROWS)),
+            "characters": _over_feature(
+                sql.call("sum", sql.multiply(_ROWS, sql.call("length", _VALUE)))
+            ),
+            "place": _over_feature(sql.call("row_number")),
+        },
+        counts,
+    )
+    short = [
+        sql.at_most(_DISTINCT, FEW_CATEGORIES),
+        sql.at_most(characters, sql.multiply(_TOTAL, FREE_TEXT_LENGTH)),
+        sql.one_of(_FEATURE, sorted(long_allowed)),
+    ]
+    wanted = sql.all_of([sql.at_most(_DISTINCT, MOST_CATEGORIES), sql.any_of(short)])
+    where = sql.any_of([sql.equal(_PLACE, 1), wanted if listed else None])
+    return sql.select([_FEATURE, _DISTINCT, _TOTAL, characters, _VALUE], measured, where=where)
+
+
+def read_summaries(rows: Sequence[Row], features: int) -> list[Summary]:
+    summaries = [Summary() for _ in range(features)]
+    for feature, distinct, total, characters, *item in rows:
+        summary = summaries[feature]
+        summary.distinct, summary.rows, summary.characters = distinct, total, characters
+        summary.items.append(item[0] if len(item) == 1 else tuple(item))
+    for summary in summaries:
+        summary.items.sort()  # here, so that no collation has a say
+    return summaries

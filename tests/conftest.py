@@ -1,0 +1,57 @@
+import secrets
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.database import DuckDB, Postgres
+from tests.support.server import postgres_server
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server():
+    with postgres_server({"fsync": "off"}) as url:
+        yield url
+
+
+@pytest.fixture
+def postgres(server):
+    with Postgres(server, f"test_{secrets.token_hex(4)}") as database:
+        yield database
+
+
+@pytest.fixture
+def duck(tmp_path):
+    with DuckDB(tmp_path / "test.duckdb", "test_data") as database:
+        yield database
+
+
+@pytest.fixture(params=["postgres", "duck"])
+def db(request):
+    """Every engine in turn, each with an empty schema."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def tiny_budgets(monkeypatch):
+    """Send a small table down the paths of a huge one: samples, coarse bins, many batches."""
+    for name, value in {
+        "survey.features.COARSE_BINS": 3,
+        "survey.features.SAMPLE_ROWS": 10,
+        "counting.refinement.PIECES": 2,
+        "counting.refinement.FEW_ROWS": 0,
+        "counting.histograms.FEWEST_ROWS_A_GROUP": 1,
+        "learning.search.CELLS_AT_ONCE": 100,
+        "learning.search.RANGES_AT_ONCE": 30,
+        "learning.grower.BATCH_CELLS": 600,
+        "learning.grower.KEPT_CELLS": 400,
+    }.items():
+        monkeypatch.setattr(f"stardt.{name}", value)

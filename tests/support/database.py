@@ -1,0 +1,79 @@
+"""A real database with a schema of its own, for one test."""
+
+from contextlib import closing
+
+import duckdb
+import psycopg2
+
+import stardt
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value):
+    return "NULL" if value is None else "'" + str(value).replace("'", "''") + "'"
+
+
+class Database:
+    def __init__(self, source, schema):
+        self.source, self.schema = source, schema
+
+    def __enter__(self):
+        self.run(f"CREATE SCHEMA {self.schema}")
+        return self
+
+    def table(self, name, columns, rows):
+        """Make a table. Values go in as text, which the columns' types then read."""
+        self.run(f"DROP TABLE IF EXISTS {quoted(name)}; CREATE TABLE {quoted(name)} ({columns})")
+        if values := ", ".join(f"({', '.join(map(literal, row))})" for row in rows):
+            self.run(f"INSERT INTO {quoted(name)} VALUES {values}")
+
+    def star(self, table=None, target=None, **options):
+        return stardt.Star(self.source, table, target, schema=self.schema, **options)
+
+    def relations(self):
+        return sorted(
+            self.run(
+                "SELECT table_schema, table_name FROM information_schema.tables "
+                f"WHERE table_schema LIKE '{self.schema}%' OR table_name LIKE 'stardt%'"
+            )
+        )
+
+
+class Postgres(Database):
+    name = "postgres"
+
+    def connect(self):
+        return closing(psycopg2.connect(self.source, options=f"-c search_path={self.schema}"))
+
+    def run(self, statement):
+        with self.connect() as connection, connection, connection.cursor() as cursor:
+            cursor.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def __exit__(self, *_):
+        for (schema,) in self.run(
+            f"SELECT nspname FROM pg_namespace WHERE nspname ~ '^{self.schema}'"
+        ):
+            self.run(f"DROP SCHEMA {quoted(schema)} CASCADE")
+
+
+class DuckDB(Database):
+    name = "duckdb"
+
+    def __enter__(self):
+        with duckdb.connect(self.source) as connection:
+            connection.execute(f"CREATE SCHEMA {self.schema}")
+        return self
+
+    def connect(self):
+        return duckdb.connect(self.source).execute(f"USE {self.schema}")
+
+    def run(self, statement):
+        with self.connect() as connection:
+            return connection.execute(statement).fetchall()
+
+    def __exit__(self, *_):
+        self.source.unlink()

@@ -1,0 +1,71 @@
+"""Every engine and strategy gives the tree of the joined table."""
+
+import random
+
+import pytest
+
+import stardt
+from stardt.counting.planner import Planner
+from tests.support.snowflake import Snowflake, training_rows
+from tests.support.twin import Twin, assert_same_tree
+
+
+def random_options(seed):
+    rng = random.Random(seed)
+    options = {
+        "criterion": rng.choice(["gini", "entropy"]),
+        "max_depth": rng.choice([2, 4, 12]),
+        "max_leaves": rng.choice([None, None, 7]),
+        "min_samples_leaf": rng.choice([1, 1, 4]),
+        "min_samples_split": rng.choice([2, 10]),
+        "min_gain": rng.choice([0, 0, 0.008]),
+        "max_bins": rng.choice([None, None, None, 4]),
+    }
+    return options, rng.random() < 0.3
+
+
+def check_against_twin(db, seed, ways):
+    snowflake = Snowflake(seed)
+    snowflake.load(db)
+    options, weighted = random_options(seed)
+    star = snowflake.star(db, weighted)
+    models = [stardt.DecisionTree(prune="none", **options, **way).fit(star) for way in ways]
+    joined = snowflake.plain_join(db, [role.name for role in models[0].fitted.star.roles])
+    twin = Twin(snowflake.features(), **options)
+    root = twin.fit(training_rows(joined, weighted))
+    for model in models:
+        assert_same_tree(model, root, twin.classes)
+
+    models[0].predict(star, into="scores")
+    scored = dict(db.run("SELECT id, leaf FROM scores"))
+    assert len(scored) == len(joined)
+    for number, node in enumerate(root.walk()):
+        if not node.children:
+            assert {scored[row["t0.id"]] for row, _, _ in node.rows} == {number}
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_random_snowflake(db, seed):
+    ways = [{"strategy": "fold"}, {"strategy": "propagate"}, {"jobs": 2}]
+    check_against_twin(db, seed, ways)
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
+    ways = [{"strategy": "fold", "jobs": 2}, {"strategy": "propagate"}]
+    check_against_twin(db, seed, ways)
+
+
+@pytest.mark.parametrize("seed", range(200, 208))
+def test_any_plan_gives_the_same_tree(db, seed, monkeypatch):
+    """Some dimensions are propagated and some folded, and that changes from level to level."""
+    rng = random.Random(seed)
+    monkeypatch.setattr(Planner, "_propagation_pays", lambda *_: rng.random() < 0.65)
+    monkeypatch.setattr("stardt.survey.features.COARSE_BINS", 5)
+    check_against_twin(db, seed, [{}, {}])
+
+
+@pytest.mark.parametrize("seed", range(300, 304))
+def test_collapse_to_a_contingency_table_gives_the_same_tree(db, seed, monkeypatch):
+    monkeypatch.setattr("stardt.counting.planner.WORTH_COLLAPSING", 0)
+    check_against_twin(db, seed, [{}])
