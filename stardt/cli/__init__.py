@@ -1,6 +1,6 @@
-"""The command line: a thin mirror of the Python API."""
+"""The command line: each command calls the Python API's method of the same name, and prints."""
 
-from stardt.cli.commands import app
+from stardt.cli.app import app
 
 
 def main() -> None:

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+import stardt
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -59,3 +61,19 @@ AllowOrphans = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ShowSql = Annotated[bool, Option("--show-sql", help="Log each statement with its time.")]
 Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error.")]
+
+
+def commas(lists: list[str] | None) -> str | None:
+    return ",".join(lists) if lists else None
+
+
+def star_of(context: Context) -> "stardt.Star":
+    """The star that a command's options describe. They are named as its parameters are."""
+    given = context.params
+    plain = ("table", "target", "key", "schema", "join", "where", "weight", "show_sql")
+    lists = ("features", "include", "exclude", "categorical")
+    return stardt.Star(
+        given["source"],
+        **{name: given[name] for name in plain if name in given},
+        **{name: commas(given.get(name)) for name in lists},  # type: ignore[arg-type]
+    )

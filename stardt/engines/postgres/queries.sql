@@ -112,6 +112,7 @@ WHERE name <> 'client_connection_check_interval' OR version() !~* 'windows|visua
 
 -- name: work_settings
 SELECT set_config('work_mem', greatest(setting::bigint, 131072)::text, true),
+       set_config('enable_sort', 'off', true),  -- it overestimates our groups, and would sort them
        set_config('default_statistics_target', '10', true)
 FROM pg_settings WHERE name = 'work_mem'
 
