@@ -63,6 +63,7 @@ def _count(
         keyed = sql.select(
             keys | sql.columns(measures), partition.rows(slots, [LABEL, *measures, *codes])
         )
+        engine.dialect.fence(keyed)  # seeing the arithmetic, a planner expects millions of groups
         sets = list(sql.columns(keys).values())
         queries.append(
             sql.select({"key": sql.coalesce(*sets), **summed}, keyed, group=sql.each_of(sets))
