@@ -6,14 +6,30 @@ from typing import TYPE_CHECKING, Any
 from stardt.errors import DatabaseError, InputError, StardtError
 
 if TYPE_CHECKING:
+    from stardt.api.installing import install
     from stardt.api.learners import DecisionTree
     from stardt.api.model import Model, load
     from stardt.api.star import Star
 
-__all__ = ["DatabaseError", "DecisionTree", "InputError", "Model", "Star", "StardtError", "load"]
+__all__ = [
+    "DatabaseError",
+    "DecisionTree",
+    "InputError",
+    "Model",
+    "Star",
+    "StardtError",
+    "install",
+    "load",
+]
 
 # Imported on first use, so that `stardt --help` does not wait for numpy and sqlglot.
-_HOMES = {"DecisionTree": "learners", "Model": "model", "load": "model", "Star": "star"}
+_HOMES = {
+    "DecisionTree": "learners",
+    "Model": "model",
+    "install": "installing",
+    "load": "model",
+    "Star": "star",
+}
 
 
 def __getattr__(name: str) -> Any:

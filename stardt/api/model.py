@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from stardt import names
 from stardt.api import extracting, predicting
 from stardt.api.locating import locate
 from stardt.api.star import Names, Star, comma_list
-from stardt.engines import dialect_named
+from stardt.engines import connect, dialect_named
 from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable
@@ -120,6 +121,17 @@ class Model:
         return f"<pre>{html.escape(str(self))}</pre>"
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model file."""
-    return Model(file.load(Path(path)))
+def load(model: str | os.PathLike[str], source: object = None) -> Model:
+    """Read a model file or, where no file has that name, the model stored in `source`."""
+    path = Path(model)
+    # Path.exists would raise on a name that is too long for a file.
+    if not isinstance(model, str) or (os.path.exists(path) and not path.is_dir()):  # noqa: PTH110
+        return Model(file.load(path))
+    if re.search(r"://|password\s*=", model):  # the errors below would repeat a password
+        raise InputError("MODEL is a file or a stored model's name, and this is a database's URL")
+    if source is None:
+        raise InputError(f"there is no model file {model}; for a stored model, give --source")
+    from stardt.registry.models import fetch
+
+    with connect(source, Access.READ) as engine:
+        return Model(fetch(engine, model))

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from stardt.cli import learning, using
+from stardt.cli import installing, learning, using
 
 app = typer.Typer(
     add_completion=False,
@@ -40,5 +40,6 @@ for command in (
     using.predict,
     using.evaluate,
     using.extract,
+    installing.install,
 ):
     app.command()(command)

@@ -13,9 +13,13 @@ from stardt.cli.options import commas, star_of
 from stardt.cli.terminal import result, working
 from stardt.log import counted, printable
 
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A model file, or the name of a model in the database.")
+]
+
 
 def show(
-    model: o.ModelFile,
+    model: Model,
     format: Annotated[
         str, Option(metavar="text|rules|nodes|sql", help="The form to print.")
     ] = "text",
@@ -26,12 +30,15 @@ def show(
     node: Annotated[
         int | None, Option(metavar="N", help="Start at this node; for sql, select its rows.")
     ] = None,
+    source: Annotated[
+        str | None, Option("--source", metavar="URL", help="The database that stores MODEL.")
+    ] = None,
     as_json: o.Json = False,
     debug: o.Debug = False,
 ) -> None:
     """Print a model as a tree, as rules, as a CSV of nodes, or as scoring SQL."""
     with working(debug):
-        loaded = stardt.load(model)
+        loaded = stardt.load(model, source)
         text = loaded.show(format, dialect, node)
     result(text, as_json and {"text": text, "nodes": loaded.nodes(node or 0)}, as_json)
 
@@ -39,7 +46,7 @@ def show(
 def predict(
     context: typer.Context,
     source: o.Source,
-    model: o.ModelFile,
+    model: Model,
     into: Annotated[str | None, Option(metavar="TABLE", help="Write a table.")] = None,
     view: Annotated[str | None, Option(metavar="VIEW", help="Make a view.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write a CSV file.")] = None,
@@ -61,7 +68,7 @@ def predict(
 
         if out:
             check_writable(out, model)
-        rows = stardt.load(model).predict(
+        rows = stardt.load(model, source).predict(
             star_of(context),
             into=into,
             view=view,
@@ -79,7 +86,7 @@ def predict(
 def evaluate(
     context: typer.Context,
     source: o.Source,
-    model: o.ModelFile,
+    model: Model,
     schema: o.Schema = None,
     table: o.RowsTable = None,
     where: o.Where = None,
@@ -90,14 +97,16 @@ def evaluate(
 ) -> None:
     """Compare a model's predictions with the truth."""
     with working(debug):
-        evaluation = stardt.load(model).evaluate(star_of(context), allow_orphans=allow_orphans)
+        evaluation = stardt.load(model, source).evaluate(
+            star_of(context), allow_orphans=allow_orphans
+        )
     result(str(evaluation), asdict(evaluation), as_json)
 
 
 def extract(
     context: typer.Context,
     source: o.Source,
-    model: o.ModelFile,
+    model: Model,
     node: Annotated[int, Argument(metavar="NODE", help="A node's number, as `show` gives it.")],
     into: Annotated[str, Option(metavar="SCHEMA", help="Where the tables go; made if need be.")],
     schema: o.Schema = None,
@@ -107,6 +116,6 @@ def extract(
 ) -> None:
     """Write each table's training rows at a node, with their class counts."""
     with working(debug):
-        tables = stardt.load(model).extract(star_of(context), node, into=into)
+        tables = stardt.load(model, source).extract(star_of(context), node, into=into)
     lines = (printable(f"{name}: {counted(rows, 'row')}") for name, rows in tables.items())
     result("\n".join(lines), tables, as_json)

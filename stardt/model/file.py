@@ -32,8 +32,6 @@ def checksum(body: Any) -> str:
 
 
 def load(path: Path) -> Fitted:
-    from pydantic import TypeAdapter, ValidationError  # not needed to train, and slow to import
-
     try:
         document = json.loads(path.read_bytes())
     except OSError as error:
@@ -42,21 +40,32 @@ def load(path: Path) -> Fitted:
         raise InputError(f"{path} is not a whole model file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a stardt model file")
-    if document.get("version") != VERSION:
-        raise InputError(
-            f"{path} has format version {document.get('version')}, and this stardt reads version "
-            f"{VERSION}; a newer file needs a newer stardt"
-        )
+    check_version(document.get("version"), str(path))
     if document.get("sha256") != checksum(document.get("model")):
         raise InputError(f"{path} was edited or damaged: its checksum does not match")
+    return validated(document.get("model"), str(path))
+
+
+def check_version(version: object, origin: str) -> None:
+    if version != VERSION:
+        raise InputError(
+            f"{origin} has format version {version}, and this stardt reads version {VERSION}; "
+            "a newer model needs a newer stardt"
+        )
+
+
+def validated(body: object, origin: str) -> Fitted:
+    """The model that some parsed JSON describes. `origin` names it in errors."""
+    from pydantic import TypeAdapter, ValidationError  # not needed to train, and slow to import
+
     try:
-        model = TypeAdapter(Fitted).validate_python(document.get("model"))
+        model = TypeAdapter(Fitted).validate_python(body)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path} is not a valid model: {place}: {first['msg']}") from error
+        raise InputError(f"{origin} is not a valid model: {place}: {first['msg']}") from error
     if fault := next(_faults(model), None):
-        raise InputError(f"{path} is not a valid model: {fault}")
+        raise InputError(f"{origin} is not a valid model: {fault}")
     return model
 
 

@@ -1,0 +1,42 @@
+"""Running the statement that installs the `stardt` schema, which only PostgreSQL can hold."""
+
+from stardt.engines import _is_postgres
+from stardt.errors import InputError, StardtError
+
+
+def check_installable(source: object) -> None:
+    if not _is_postgres(source):
+        raise InputError(
+            "install needs a PostgreSQL URL: DuckDB has no stored procedures, "
+            "and training on it needs nothing installed"
+        )
+
+
+def as_script(statement: str) -> str:
+    # With one snapshot for the transaction, it would miss the work of an installer it waited for.
+    return f"BEGIN ISOLATION LEVEL READ COMMITTED;\n\n{statement}\nCOMMIT;"
+
+
+def run_install(source: object, statement: str) -> None:
+    """Inside a caller's transaction, the caller decides whether it is committed."""
+    from stardt.engines.postgres.connection import Server
+
+    connection = Server(source).connect()
+
+    def run(text: str) -> None:
+        with connection.cursor(text) as cursor:
+            cursor.execute(text)
+
+    if connection.nested:
+        script = f"SAVEPOINT stardt; {statement} RELEASE stardt"
+        undo = "ROLLBACK TO stardt; RELEASE stardt"
+    else:
+        script, undo = as_script(statement), "ROLLBACK"
+    try:
+        run(script)
+    except StardtError:
+        if connection.alive:
+            run(undo)
+        raise
+    finally:
+        connection.close()
