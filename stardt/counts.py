@@ -8,6 +8,7 @@ exactly, in any order.
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -28,12 +29,16 @@ class Bins:
     low: Floats
     high: Floats
     categorical: bool
-    coarse: bool = False  # a split may fall inside a bin
+    open: Flags  # whether a split may fall inside each bin
 
     @staticmethod
     def of_categories(count: int) -> "Bins":
         places = np.arange(count, dtype=np.float64)
-        return Bins(places, places, categorical=True)
+        return Bins(places, places, True, np.zeros(count, bool))
+
+    @cached_property
+    def coarse(self) -> bool:
+        return bool(self.open.any())
 
     @property
     def codes(self) -> int:
@@ -50,10 +55,10 @@ class Grid:
         self.size = int(self.codes.sum())
         self.feature = np.repeat(np.arange(len(features)), self.codes)
         self.code = np.arange(self.size) - self.first[self.feature]
-        self.low = np.concatenate([[], *(np.append(np.nan, bins.low) for bins in features)])
-        self.high = np.concatenate([[], *(np.append(np.nan, bins.high) for bins in features)])
+        self.low = np.concatenate([np.append(np.nan, bins.low) for bins in features])
+        self.high = np.concatenate([np.append(np.nan, bins.high) for bins in features])
         self.categorical = np.array([bins.categorical for bins in features], bool)[self.feature]
-        self.coarse = np.array([bins.coarse for bins in features], bool)[self.feature]
+        self.open = np.concatenate([np.append(False, bins.open) for bins in features])
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +102,12 @@ class Ranges:
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """The ranges that were asked about, cut finer, in order. The ends are positions of rows."""
+    """The ranges that were asked about, cut finer, in order. Empty pieces are left out."""
 
     range: Integers
     low: Floats
     high: Floats
+    open: Flags
     stats: Integers
 
 
@@ -111,6 +117,8 @@ class Refiner(Protocol):
 
 class Counter(Protocol):
     """Counts the rows of the nodes of one growing tree. At first all are in node 0."""
+
+    grid: Grid
 
     def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
         """A histogram for each node, given with its number of rows."""

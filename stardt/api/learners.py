@@ -10,7 +10,7 @@ from stardt.api.training import train
 from stardt.counting.planner import STRATEGIES
 from stardt.engines.base import Access
 from stardt.files import check_writable
-from stardt.learning.settings import Settings, check_choice, check_whole
+from stardt.learning.settings import ALGORITHMS, Settings, check_choice, check_whole
 
 MOST_JOBS = 64
 
@@ -34,18 +34,20 @@ class DecisionTree:
         strategy: str = "auto",
         jobs: int | None = None,
     ) -> None:
-        check_choice("algorithm", algorithm, ["cart"])
+        check_choice("algorithm", algorithm, list(ALGORITHMS))
+        defaults = ALGORITHMS[algorithm]
         check_choice("task", task or "classification", ["classification"])
         check_choice("strategy", strategy, STRATEGIES)
         check_whole("jobs", jobs, 1, MOST_JOBS)
         self.settings = Settings(
-            criterion or "gini",
+            algorithm,
+            criterion or defaults.criterion,
             max_depth,
             max_leaves,
             min_samples_leaf,
             min_samples_split,
             min_gain,
-            prune or "mdl",
+            prune or defaults.prune,
             max_bins,
         )
         self.task, self.strategy, self.jobs = task, strategy, jobs

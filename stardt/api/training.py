@@ -1,7 +1,7 @@
 """Training from end to end: resolve, survey, count and grow, prune, freeze."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from stardt.engines.base import Engine
 from stardt.errors import InputError
 from stardt.learning.grower import Grower, Node
 from stardt.learning.pruning import prune
-from stardt.learning.settings import Settings
+from stardt.learning.settings import MOST_BRANCHES, Settings
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar, StarSpec, resolve
 from stardt.survey.census import Census
 from stardt.survey.classes import class_code
+from stardt.survey.features import Feature
 from stardt.survey.survey import Survey, survey
 from stardt.values import NUMBERS
 
@@ -35,6 +36,7 @@ def train(
     """The model, and the remarks that were made on the way."""
     if spec.target is None:
         raise InputError("name what to predict with --target")
+    settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
     star = resolve(engine, spec)
     seen = survey(
         engine,
@@ -49,20 +51,21 @@ def train(
         log.remark(remark)
 
     census, features = seen.census, seen.features.kept
+    _check_branches(star.definition, features, settings)
     root = Node(0, 0, _root_stats(engine, star.definition, census))
     if features and len(census.classes.labels) > 1:
         layout = Layout(features, len(census.classes.labels))
         counter = StarCounter(engine, star.definition, layout, census, strategy)
-        Grower(counter, layout.grid, root, settings).grow()
+        Grower(counter, root, settings).grow()
         grown = root.split is not None
         # Whole weights stand for repeated rows. Others only say how rows compare.
         repeated = census.weights is None or census.weights.whole
         per_mass = 1 if repeated else root.stats[ROWS].sum() / root.stats[MASS].sum()
-        prune(root, settings.prune, len(features), per_mass)
+        prune(root, settings, len(features), per_mass)
         if root.split is None:
             remarks.append(_NO_EVIDENCE if grown else _NO_SPLIT)
             log.remark(remarks[-1])
-    learner = {"algorithm": "cart", **asdict(settings), "max_depth": settings.depth_limit}
+    learner = {**asdict(settings), "max_depth": settings.depth_limit}
     return freeze(engine, star.definition, seen, root, learner), remarks
 
 
@@ -70,6 +73,22 @@ _NO_EVIDENCE = (
     "Pruning found too little evidence for any split, so the tree is one leaf; see --prune."
 )
 _NO_SPLIT = "No split meets the limits on size and gain, so the tree is one leaf."
+
+
+def _check_branches(
+    definition: Definition, features: Sequence[Feature], settings: Settings
+) -> None:
+    traits = settings.traits
+    for feature in features:
+        multiway = (
+            traits.multiway_categories if feature.bins.categorical else traits.multiway_ranges
+        )
+        if multiway and (values := len(feature.bins.low)) > MOST_BRANCHES:
+            name = f"{definition.roles[feature.role].name}.{feature.column}"
+            raise InputError(
+                f"{name} has {values:,} values, and {settings.algorithm} makes a branch for each, "
+                f"up to {MOST_BRANCHES}; leave it out with --exclude, or use --algorithm cart"
+            )
 
 
 def _root_stats(engine: Engine, definition: Definition, census: Census) -> Integers:

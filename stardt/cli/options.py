@@ -35,9 +35,13 @@ Categorical = Annotated[list[str] | None, _option("L", "Numbers to treat as cate
 Where = Annotated[list[str] | None, _option("SQL", "A filter on the root's rows.")]
 Weight = Annotated[str | None, _option("COL", "A weight for each row.")]
 
-Algorithm = Annotated[str, _option("cart", "The learner: binary trees.")]
+Algorithm = Annotated[
+    str, _option("cart|id3|c45", "Binary splits (cart, the default) or multiway.")
+]
 Task = Annotated[str | None, _option("classification", "Take any numeric target as classes.")]
-Criterion = Annotated[str | None, _option("gini|entropy", "How splits are judged. Default: gini.")]
+Criterion = Annotated[
+    str | None, _option("gini|entropy|gain_ratio", "Default: the algorithm's own.")
+]
 MaxDepth = Annotated[int | None, _option("N", "Default: 10, unless --max-leaves is given.")]
 MaxLeaves = Annotated[int | None, _option("N", "Grow the best splits first, up to N leaves.")]
 MinSamplesLeaf = Annotated[
@@ -47,8 +51,8 @@ MinSamplesSplit = Annotated[
     float, _option("N", "The fewest rows to split, or their share. Default: 2.")
 ]
 MinGain = Annotated[float, _option("X", "The least weighted fall in impurity. Default: 0.")]
-Prune = Annotated[str | None, _option("mdl|pessimistic|none", "Default: mdl.")]
-MaxBins = Annotated[int | None, _option("N", "Split only at N quantiles. Default: exact.")]
+Prune = Annotated[str | None, _option("mdl|pessimistic|none", "Default: the algorithm's own.")]
+MaxBins = Annotated[int | None, _option("N", "Split only at N quantiles. Default: exact; id3: 10.")]
 Strategy = Annotated[
     str, _option("auto|propagate|fold", "How counts are made; never changes the tree.")
 ]

@@ -27,7 +27,7 @@ class StarCounter:
     def __init__(
         self, engine: Engine, definition: Definition, layout: Layout, census: Census, strategy: str
     ) -> None:
-        self._engine, self._layout = engine, layout
+        self._engine, self._layout, self.grid = engine, layout, layout.grid
         self._planner = Planner(strategy, engine.dialect.costs, definition.roles, layout, census)
         self._rows_when_written = census.rows
         self._pending_levels = 0

@@ -101,7 +101,7 @@ class Focus:
         np.minimum.at(least, tally.place, low)
         np.maximum.at(most, tally.place, high)
         stats = tally.stats(label, sums, self._layout.classes)
-        return Pieces(tally.keys // max(len(piece), 1), least, most, stats)
+        return Pieces(tally.keys // max(len(piece), 1), least, most, least < most, stats)
 
     def _query(self, asked: dict[str, np.ndarray], summed: dict[str, Expr]) -> Expr:
         dialect, position = self._engine.dialect, sql.column("position")

@@ -1,7 +1,7 @@
 """How much a split lowers impurity, and how much any split inside a bin could.
 
 Gains are in units of mass: the fall in impurity times the node's rows or weight. Each is a sum
-over the classes of a term that is zero when the class divides as the node does, and convex.
+over classes and branches of a convex term, which is zero when the class divides as the node does.
 """
 
 from collections.abc import Callable
@@ -9,46 +9,45 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stardt.counts import MASS, ROWS, Floats, Integers
+from stardt.counts import MASS, ROWS, Flags, Floats, Integers
 
 # Gains this close, relative to the node's mass, are tied. It is far above rounding error, so
 # the order of a sum never decides a tie.
 TIE = 1e-12
 
-Terms = Callable[[Floats, Floats, Floats, Floats], Floats]
+# C4.5 wants two branches of this many rows, and a threshold's sides to grow with the node.
+_C45_LEAST_ROWS, _C45_MOST_ROWS, _C45_SHARE = 2, 25, 0.1
+
+# Of a class's mass in a branch, the branch's whole mass, and the class's share of the node.
+Term = Callable[[Floats, Floats, Floats], Floats]
 
 
-def _gini(part: Floats, left: Floats, whole: Floats, total: Floats) -> Floats:
-    surplus = part - left * (whole / total)
-    return surplus * surplus * (total / np.maximum(left * (total - left), 1))
+def _gini(part: Floats, branch: Floats, share: Floats) -> Floats:
+    surplus = part - branch * share
+    return surplus * surplus / np.maximum(branch, 1)
 
 
-def _entropy(part: Floats, left: Floats, whole: Floats, total: Floats) -> Floats:
-    def divergence(seen: Floats, expected: Floats) -> Floats:
-        ratio = np.divide(seen, expected, out=np.ones_like(expected), where=seen > 0)
-        return seen * np.log2(ratio)
-
-    share = whole / total
-    return divergence(part, left * share) + divergence(whole - part, (total - left) * share)
+def _entropy(part: Floats, branch: Floats, share: Floats) -> Floats:
+    expected = branch * share
+    return part * np.log2(np.divide(part, expected, out=np.ones_like(expected), where=part > 0))
 
 
-TERMS: dict[str, Terms] = {"gini": _gini, "entropy": _entropy}
+TERMS: dict[str, Term] = {"gini": _gini, "entropy": _entropy, "gain_ratio": _entropy}
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Scores two-way splits. Each argument is statistics, of shape (measure, class, ...)."""
+    """Scores splits. Its methods take statistics, of shape (measure, class, ...)."""
 
-    terms: Terms
+    term: Term
     leaf_rows: int
+    c45_sizes: bool = False
 
     def gain(self, left: Integers, node: Integers) -> Floats:
         """The gain of sending `left` one way; minus infinity if a side has too few rows."""
         part, whole = left[MASS].astype(np.float64), node[MASS].astype(np.float64)
-        gain = self.terms(part, part.sum(axis=0), whole, whole.sum(axis=0)).sum(axis=0)
-        rows = left[ROWS].sum(axis=0)
-        allowed = (rows >= self.leaf_rows) & (node[ROWS].sum(axis=0) - rows >= self.leaf_rows)
-        return np.where(allowed, gain, -np.inf)
+        gain = self._both_sides(part, part.sum(axis=0), whole).sum(axis=0)
+        return np.where(self._fits(left, left, node), gain, -np.inf)
 
     def bound(self, before: Integers, after: Integers, node: Integers) -> Floats:
         """The most that any left side between `before` and `after` can gain.
@@ -59,12 +58,35 @@ class Judge:
         ends = [before[MASS].astype(np.float64), after[MASS].astype(np.float64)]
         others = [end.sum(axis=0) - end for end in ends]
         whole = node[MASS].astype(np.float64)
-        total = whole.sum(axis=0)
-        corners = [self.terms(own, own + other, whole, total) for own in ends for other in others]
-        allowed = (after[ROWS].sum(axis=0) >= self.leaf_rows) & (
-            (node[ROWS] - before[ROWS]).sum(axis=0) >= self.leaf_rows
+        corners = [self._both_sides(own, own + other, whole) for own in ends for other in others]
+        return np.where(
+            self._fits(before, after, node), np.maximum.reduce(corners).sum(axis=0), -np.inf
         )
-        return np.where(allowed, np.maximum.reduce(corners).sum(axis=0), -np.inf)
+
+    def multiway_gain(self, branches: Integers, node: Integers, start: Integers) -> Floats:
+        """The gain of each split whose branches are the run that begins at `start`."""
+        part, whole = branches[MASS].astype(np.float64), node[MASS].astype(np.float64)
+        terms = self.term(part, part.sum(axis=0), whole / whole.sum(axis=0)).sum(axis=0)
+        rows = branches[ROWS].sum(axis=0)
+        sizeable = rows >= (_C45_LEAST_ROWS if self.c45_sizes else 1)
+        allowed = np.add.reduceat(sizeable, start, dtype=np.int64) >= 2
+        allowed &= np.minimum.reduceat(rows, start) >= self.leaf_rows
+        return np.where(allowed, np.add.reduceat(terms, start), -np.inf)
+
+    def _both_sides(self, part: Floats, left: Floats, whole: Floats) -> Floats:
+        total = whole.sum(axis=0)
+        share = whole / total
+        return self.term(part, left, share) + self.term(whole - part, total - left, share)
+
+    def _fits(self, smallest: Integers, largest: Integers, node: Integers) -> Flags:
+        """Whether some left side between the two leaves enough rows on both sides."""
+        rows, least = node[ROWS].sum(axis=0), self.leaf_rows
+        if self.c45_sizes:
+            scaled = np.clip(_C45_SHARE * rows / node.shape[1], _C45_LEAST_ROWS, _C45_MOST_ROWS)
+            least = np.maximum(least, scaled)
+        return np.asarray(
+            (largest[ROWS].sum(axis=0) >= least) & (rows - smallest[ROWS].sum(axis=0) >= least)
+        )
 
 
 def tolerance(node: Integers) -> Floats:

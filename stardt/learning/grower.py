@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stardt import log
-from stardt.counts import MASS, ROWS, Counter, Grid, Histogram, Integers, Split
+from stardt.counts import MASS, ROWS, Counter, Histogram, Integers, Split
 from stardt.errors import InputError
 from stardt.learning.criteria import TERMS, TIE, Judge
-from stardt.learning.search import best_splits
+from stardt.learning.search import Rules, best_splits
 from stardt.learning.settings import Settings
 
 # Budgets, in statistics held, that keep the client's memory the same for any number of rows.
@@ -59,11 +59,12 @@ class _Family:
 
 
 class Grower:
-    def __init__(self, counter: Counter, grid: Grid, root: Node, settings: Settings) -> None:
-        self._counter, self._grid, self._settings = counter, grid, settings
+    def __init__(self, counter: Counter, root: Node, settings: Settings) -> None:
+        self._counter, self._grid, self._settings = counter, counter.grid, settings
         self._root = root
         self._made = 1
-        self._judge = Judge(TERMS[settings.criterion], settings.leaf_rows(self._root.rows))
+        judge = Judge(TERMS[settings.criterion], settings.leaf_rows(root.rows), settings.traits.c45)
+        self._rules = Rules(judge, settings.traits, by_ratio=settings.criterion == "gain_ratio")
         self._split_rows = settings.split_rows(self._root.rows)
         self._mass = float(root.stats[MASS].sum())
 
@@ -116,7 +117,7 @@ class Grower:
             ids = [node.id for node in nodes]
             totals = np.stack([node.stats for node in nodes], axis=-1)
             found = best_splits(
-                self._counter, self._grid, self._judge, ids, totals, [histograms[i] for i in ids]
+                self._counter, self._rules, ids, totals, [histograms[i] for i in ids]
             )
             for node, split in zip(nodes, found, strict=True):
                 if split and split.gain / self._mass + TIE >= self._settings.min_gain:

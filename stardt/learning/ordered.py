@@ -31,9 +31,7 @@ class Spans:
     @staticmethod
     def of_bins(grid: Grid, node: Integers, cell: Integers, stats: Integers) -> "Spans":
         low, high = grid.low[cell], grid.high[cell]
-        return Spans(
-            node, cell, low, high, grid.coarse[cell] & (low < high), np.zeros(len(cell)), stats
-        )
+        return Spans(node, cell, low, high, grid.open[cell], np.zeros(len(cell)), stats)
 
     @staticmethod
     def joined(parts: Sequence["Spans"]) -> "Spans":
@@ -52,7 +50,7 @@ class Spans:
         spans = self.take(np.repeat(np.arange(len(self.node)), copies))
         new = np.repeat(was_asked, copies)
         spans.low[new], spans.high[new] = pieces.low, pieces.high
-        spans.open[new] = pieces.low < pieces.high
+        spans.open[new] = pieces.open
         spans.stats[..., new] = pieces.stats
         return spans
 
@@ -87,14 +85,14 @@ class CutSearch:
         missing = self._missing.take(self._segments.of[spans], axis=-1)
         return np.asarray(self._with_missing.take(spans, axis=-1) - missing)
 
-    def narrowed(self, best: Floats) -> Spans:
-        """The spans that still matter, given each node's best gain so far.
+    def narrowed(self, to_beat: Floats) -> Spans:
+        """The spans that still matter, given the gain that each feature at each node is up against.
 
-        The two spans beside the best cut have it as a corner, so they stay open until their ends
-        are positions of rows. That is how a threshold comes to lie between true neighbours.
+        The two spans beside the best cut have it as a corner, so they stay open until they are
+        single values. That is how a threshold comes to lie between true neighbours.
         """
         spans, segments = self._spans, self._segments
-        floor = best - 2 * self._tolerance
+        floor = to_beat - 2 * self._tolerance[self.node]
         tested = np.flatnonzero(spans.open)
         stats, totals = (
             spans.stats.take(tested, axis=-1),
@@ -106,13 +104,13 @@ class CutSearch:
             after = self._without_missing(tested[some])
             other = self._judge.bound(after - stats[..., some], after, totals[..., some])
             bound[some] = np.maximum(bound[some], other)
-        promising = (bound >= floor[spans.node[tested]]) & (bound > -np.inf)
+        promising = (bound >= floor[segments.of[tested]]) & (bound > -np.inf)
         still_open = np.zeros(len(spans.node), bool)
         still_open[tested[promising]] = True
         promise = np.zeros(len(spans.node))
         promise[tested] = bound / self._tolerance[spans.node[tested]]
 
-        leading = (self.gain >= floor[self.node]) & (self.gain > -np.inf)
+        leading = (self.gain >= floor) & (self.gain > -np.inf)
         ends_block = still_open | self._is_missing
         ends_block[self._cut[leading]] = True
         starts = np.flatnonzero(segments.is_start | still_open | np.roll(ends_block, 1))

@@ -8,26 +8,30 @@ import numpy as np
 
 from stardt.counts import MASS, Floats, Split
 from stardt.learning.grower import Node
+from stardt.learning.settings import Settings
 
 CONFIDENCE = 0.25  # C4.5's default
 _Z = NormalDist().inv_cdf(1 - CONFIDENCE)
 _ERROR_MARGIN = 0.1  # C4.5 keeps a subtree only if it saves more errors than this
+_ROUNDING = 1e-3
 _MOST_THRESHOLDS = 255
 
 
-def prune(root: Node, method: str, features: int, cases_per_mass: float) -> None:
+def prune(root: Node, settings: Settings, features: int, cases_per_mass: float) -> None:
     """Both methods weigh evidence, so `cases_per_mass` says how many cases a unit of mass is."""
 
     def cases(node: Node) -> Floats:
         return np.asarray(node.stats[MASS] * cases_per_mass)
 
-    if method == "mdl":
+    if settings.traits.c45:  # it drops a subtree that corrects no training row, even unpruned
+        _prune(root, lambda node: cases(node).sum() - cases(node).max(), lambda *_: 0, _ROUNDING)
+    if settings.prune == "mdl":
         _prune(
             root,
             lambda node: 1 + _label_bits(cases(node)),
             lambda node, split: 1 + math.log2(features) + _test_bits(split, cases(node).sum()),
         )
-    elif method == "pessimistic":
+    elif settings.prune == "pessimistic":
         _prune(root, lambda node: _likely_errors(cases(node)), lambda *_: 0, _ERROR_MARGIN)
 
 
@@ -61,6 +65,8 @@ def _label_bits(cases: Floats) -> float:
 
 def _test_bits(split: Split, cases: float) -> float:
     """Bits to say which subset or threshold was chosen."""
+    if split.stats.shape[-1] > 2:  # a branch for each value leaves nothing to choose
+        return 0
     if split.groups:
         return sum(map(len, split.groups)) - 1
     return len(split.cuts) * math.log2(min(max(cases - 1, 1), _MOST_THRESHOLDS))

@@ -4,75 +4,125 @@ Ties go to the first feature, then to the lowest threshold, then to missing valu
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from stardt.counts import ROWS, Counter, Floats, Grid, Histogram, Integers, Ranges, Split
+from stardt.counts import MASS, ROWS, Counter, Floats, Histogram, Integers, Ranges, Split
 from stardt.errors import StardtError
 from stardt.learning.categorical import SubsetSearch
 from stardt.learning.criteria import Judge, tolerance
+from stardt.learning.multiway import BranchSearch
 from stardt.learning.ordered import CutSearch, Spans, rows_of
+from stardt.learning.settings import Algorithm
 
 CELLS_AT_ONCE = 100_000  # times classes; small enough for numpy's temporaries to stay in cache
 RANGES_AT_ONCE = 20_000  # likewise times classes
+_RATIO_TIE = 1e-10
+_C45_SLACK = 1e-3  # bits a row by which a gain may fall short of the average and still compete
+
+Search = SubsetSearch | BranchSearch | CutSearch
+
+
+@dataclass(frozen=True)
+class Rules:
+    judge: Judge
+    algorithm: Algorithm
+    by_ratio: bool
 
 
 def best_splits(
     counter: Counter,
-    grid: Grid,
-    judge: Judge,
+    rules: Rules,
     nodes: Sequence[int],
     totals: Integers,
     histograms: Sequence[Histogram],
 ) -> list[Split | None]:
     """`totals` holds the statistics of the nodes along its last axis."""
-    best = np.full(len(nodes), -np.inf)
-    rivals: list[list[Split]] = [[] for _ in nodes]
+    grid, judge, algorithm = counter.grid, rules.judge, rules.algorithm
+    contest = _Contest(rules, totals, len(grid.features))
+    multiway = np.where(grid.categorical, algorithm.multiway_categories, algorithm.multiway_ranges)
     remaining = []
-
-    def raise_best(search: SubsetSearch | CutSearch) -> None:
-        np.maximum.at(best, search.node, search.gain)
-
-    def keep_leaders(search: SubsetSearch | CutSearch) -> None:
-        floor = (best - tolerance(totals))[search.node]
-        leaders = np.flatnonzero((search.gain >= floor) & (search.gain > -np.inf))
-        for segment in leaders[np.unique(search.node[leaders], return_index=True)[1]].tolist():
-            rivals[search.node[segment]].append(search.split(segment))
-
     for node, cell, stats in _slices(histograms):
-        check_rows(
-            stats[ROWS].sum(), totals[ROWS, :, node[0] : node[-1] + 1].sum() * len(grid.features)
-        )
-        categorical = grid.categorical[cell]
-        subsets = None
-        if len(some := np.flatnonzero(categorical)):
-            subsets = SubsetSearch(
-                grid, judge, totals, node[some], cell[some], stats.take(some, axis=-1)
-            )
-            raise_best(subsets)
-        if len(some := np.flatnonzero(~categorical)):
+        rows = totals[ROWS, :, node[0] : node[-1] + 1].sum()
+        check_rows(stats[ROWS].sum(), rows * len(grid.features))
+        searches: list[Search] = []
+        for kind, cells in ((BranchSearch, multiway), (SubsetSearch, grid.categorical & ~multiway)):
+            if len(some := np.flatnonzero(cells[cell])):
+                searches.append(
+                    kind(grid, judge, totals, node[some], cell[some], stats.take(some, axis=-1))
+                )
+                contest.enter(searches[-1])
+        if len(some := np.flatnonzero(~(grid.categorical | multiway)[cell])):
             spans = Spans.of_bins(grid, node[some], cell[some], stats.take(some, axis=-1))
-            raise_best(cuts := CutSearch(grid, judge, totals, spans))
-            remaining.append(cuts.narrowed(best))
-        if subsets:
-            keep_leaders(subsets)
+            cuts = CutSearch(grid, judge, totals, spans)
+            remaining.append(cuts.narrowed(contest.enter(cuts)))
+        for search in searches:
+            contest.keep_leaders(search)
 
     if any(len(part.node) for part in remaining):
-        spans = Spans.joined(remaining)
+        spans, ids = Spans.joined(remaining), np.array(nodes)
         if spans.open.any():
-            ids = np.array(nodes)
             with counter.focus(_ranges(spans, np.flatnonzero(spans.open), ids)) as refiner:
                 while len(asked := _most_promising(spans)):
-                    ranges = _ranges(spans, asked, ids)
-                    pieces = refiner.refine(ranges)
+                    pieces = refiner.refine(ranges := _ranges(spans, asked, ids))
                     check_rows(pieces.stats[ROWS].sum(), ranges.rows.sum())
-                    raise_best(
-                        cuts := CutSearch(grid, judge, totals, spans.with_pieces(asked, pieces))
-                    )
-                    spans = cuts.narrowed(best)
+                    cuts = CutSearch(grid, judge, totals, spans.with_pieces(asked, pieces))
+                    spans = cuts.narrowed(contest.enter(cuts))
         if len(spans.node):
-            keep_leaders(CutSearch(grid, judge, totals, spans))
-    return list(map(_winner, rivals, best - tolerance(totals)))
+            contest.keep_leaders(CutSearch(grid, judge, totals, spans))
+    return contest.winners()
+
+
+class _Contest:
+    """The best gains so far: one for each node or, for gain ratio, each feature at each node."""
+
+    def __init__(self, rules: Rules, totals: Integers, features: int) -> None:
+        self._rules = rules
+        self._tolerance = tolerance(totals)
+        self._lanes = features if rules.by_ratio else 1
+        self._best = np.full(len(self._tolerance) * self._lanes, -np.inf)
+        self._leaders: list[list[Split]] = [[] for _ in self._tolerance]
+
+    def _lane(self, search: Search) -> Integers:
+        return search.node * self._lanes + search.feature % self._lanes
+
+    def enter(self, search: Search) -> Floats:
+        """Take in a search's gains, and return what each of them is now up against."""
+        np.maximum.at(self._best, lane := self._lane(search), search.gain)
+        return self._best[lane]
+
+    def keep_leaders(self, search: Search) -> None:
+        lane = self._lane(search)
+        floor = self._best[lane] - self._tolerance[search.node]
+        leaders = np.flatnonzero((search.gain >= floor) & (search.gain > -np.inf))
+        for segment in leaders[np.unique(lane[leaders], return_index=True)[1]].tolist():
+            self._leaders[search.node[segment]].append(search.split(segment))
+
+    def winners(self) -> list[Split | None]:
+        return list(map(self._winner, self._leaders, self._tolerance))
+
+    def _winner(self, splits: list[Split], tie: float) -> Split | None:
+        splits = sorted(splits, key=lambda split: split.feature)
+        if not splits or (self._rules.algorithm.needs_gain and max(s.gain for s in splits) <= tie):
+            return None
+        scores = [split.gain for split in splits]
+        if self._rules.by_ratio:
+            # Only gains of at least the average compete, or a split that shaves off a few rows
+            # would win on its tiny denominator.
+            counted = [s.gain for s in splits if s.groups or s.gain > tie] or [0]
+            floor = sum(counted) / len(counted) - _C45_SLACK * splits[0].stats[MASS].sum()
+            scores = [s.gain / _split_bits(s) if s.gain >= floor else -np.inf for s in splits]
+            tie = _RATIO_TIE
+        return next(
+            s for s, score in zip(splits, scores, strict=True) if score >= max(scores) - tie
+        )
+
+
+def _split_bits(split: Split) -> float:
+    """The entropy of the branches' sizes, times the node's mass."""
+    sizes = split.stats[MASS].sum(axis=0)
+    return float((sizes * np.log2(sizes.sum() / sizes)).sum())
 
 
 def check_rows(counted: int, expected: int) -> None:
@@ -105,7 +155,3 @@ def _most_promising(spans: Spans) -> Integers:
     open_ = np.flatnonzero(spans.open)
     most = max(1, RANGES_AT_ONCE // spans.stats.shape[1])
     return np.sort(open_[np.argsort(-spans.promise[open_], kind="stable")[:most]])
-
-
-def _winner(rivals: list[Split], floor: Floats) -> Split | None:
-    return min((s for s in rivals if s.gain >= floor), key=lambda s: s.feature, default=None)

@@ -10,10 +10,36 @@ from stardt.errors import InputError
 DEFAULT_DEPTH = 10
 MOST_DEPTH = 200
 MOST_BINS = 4096
+MOST_BRANCHES = 255  # of a multiway split, besides the one for missing values
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """What sets an algorithm apart, and its defaults."""
+
+    criterion: str
+    prune: str
+    max_bins: int | None = None
+    multiway_categories: bool = False
+    multiway_ranges: bool = False
+    needs_gain: bool = False  # scikit-learn's CART also takes a split that gains nothing
+    c45: bool = False  # its rules on the size of branches, and its collapsing of useless subtrees
+
+
+ALGORITHMS = {
+    "cart": Algorithm("gini", "mdl"),
+    "id3": Algorithm(
+        "entropy", "none", 10, multiway_categories=True, multiway_ranges=True, needs_gain=True
+    ),
+    "c45": Algorithm(
+        "gain_ratio", "pessimistic", multiway_categories=True, needs_gain=True, c45=True
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Settings:
+    algorithm: str = "cart"
     criterion: str = "gini"
     max_depth: int | None = None
     max_leaves: int | None = None
@@ -24,11 +50,16 @@ class Settings:
     max_bins: int | None = None
 
     def __post_init__(self) -> None:
-        check_choice("criterion", self.criterion, ["gini", "entropy"])
+        check_choice("criterion", self.criterion, ["gini", "entropy", "gain_ratio"])
         check_choice("prune", self.prune, ["mdl", "pessimistic", "none"])
         check_whole("max-depth", self.max_depth, 1, MOST_DEPTH)
         check_whole("max-leaves", self.max_leaves, 2)
-        check_whole("max-bins", self.max_bins, 2, MOST_BINS)
+        check_whole(
+            "max-bins",
+            self.max_bins,
+            2,
+            MOST_BRANCHES if self.traits.multiway_ranges else MOST_BINS,
+        )
         for option, size, least in (
             ("min-samples-leaf", self.min_samples_leaf, 1),
             ("min-samples-split", self.min_samples_split, 2),
@@ -42,6 +73,10 @@ class Settings:
                 )
         if not isinstance(self.min_gain, Real) or not 0 <= self.min_gain < math.inf:
             raise InputError(f"--min-gain must be a number from 0 up, not {self.min_gain!r}")
+
+    @property
+    def traits(self) -> Algorithm:
+        return ALGORITHMS[self.algorithm]
 
     @property
     def depth_limit(self) -> int:

@@ -231,5 +231,4 @@ class _Profiler:
                 past_heavy = np.nextafter(high[low == high], np.inf)
                 low = np.unique(np.concatenate([[-np.inf], low, past_heavy]))
                 high = np.append(np.nextafter(low[1:], -np.inf), np.inf)
-        coarse = not self._max_bins and bool((low < high).any())
-        return Bins(low, high, candidate.categorical, coarse)
+        return Bins(low, high, candidate.categorical, (low < high) & (self._max_bins is None))
