@@ -63,6 +63,18 @@ less = partial(_binary, exp.LT)
 at_most = partial(_binary, exp.LTE)
 greater = partial(_binary, exp.GT)
 at_least = partial(_binary, exp.GTE)
+bit_and = partial(_binary, exp.BitwiseAnd)
+bit_or = partial(_binary, exp.BitwiseOr)
+shift_left = partial(_binary, exp.BitwiseLeftShift)
+shift_right = partial(_binary, exp.BitwiseRightShift)
+
+
+def bit_not(operand: Expr) -> Expr:
+    return exp.Paren(this=exp.BitwiseNot(this=_inner(operand)))
+
+
+def has_bit(number: Expr, place: int) -> Expr:
+    return greater(bit_and(number, 1 << place), 0)
 
 
 def is_null(operand: Expr) -> Expr:

@@ -29,6 +29,7 @@ def check_against_twin(db, seed, ways):
     snowflake.load(db)
     options, weighted = random_options(seed)
     star = snowflake.star(db, weighted)
+    ways = [way for way in ways if not weighted or way.get("strategy") != "bitmap"]
     models = [stardt.DecisionTree(prune="none", **options, **way).fit(star) for way in ways]
     joined = snowflake.plain_join(db, [role.name for role in models[0].fitted.star.roles])
     twin = Twin(snowflake.features(), **options)
@@ -46,13 +47,17 @@ def check_against_twin(db, seed, ways):
 
 @pytest.mark.parametrize("seed", range(14))
 def test_random_snowflake(db, seed):
-    ways = [{"strategy": "fold"}, {"strategy": "propagate"}, {"jobs": 2}]
+    ways = [{"strategy": "fold"}, {"strategy": "propagate"}, {"strategy": "bitmap"}, {"jobs": 2}]
     check_against_twin(db, seed, ways)
 
 
 @pytest.mark.parametrize("seed", range(100, 112))
 def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
-    ways = [{"strategy": "fold", "jobs": 2}, {"strategy": "propagate"}]
+    ways = [
+        {"strategy": "fold", "jobs": 2},
+        {"strategy": "propagate"},
+        {"strategy": "bitmap", "jobs": 2},
+    ]
     check_against_twin(db, seed, ways)
 
 
@@ -69,3 +74,10 @@ def test_any_plan_gives_the_same_tree(db, seed, monkeypatch):
 def test_collapse_to_a_contingency_table_gives_the_same_tree(db, seed, monkeypatch):
     monkeypatch.setattr("stardt.counting.planner.WORTH_COLLAPSING", 0)
     check_against_twin(db, seed, [{}])
+
+
+@pytest.mark.parametrize("seed", range(400, 406))
+def test_a_root_that_is_collapsed_first_gives_the_same_tree(db, seed, monkeypatch):
+    monkeypatch.setattr("stardt.survey.condensing.FEWEST_ROWS", 0)
+    monkeypatch.setattr("stardt.survey.condensing.REPEATS", 0)
+    check_against_twin(db, seed, [{}, {"strategy": "propagate"}, {"strategy": "bitmap"}])

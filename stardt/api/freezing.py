@@ -1,6 +1,6 @@
 """From the grower's nodes, which speak of codes and positions, to a model of real values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 
 from stardt.counts import MASS, ROWS
@@ -9,19 +9,20 @@ from stardt.learning import grower
 from stardt.learning.criteria import larger_branch
 from stardt.model.tree import Feature, Fitted, Node, Split, Tree
 from stardt.star.definition import Definition
+from stardt.survey import features as surveyed
+from stardt.survey.census import Census
 from stardt.survey.positions import Positions, values_at
-from stardt.survey.survey import Survey
 from stardt.values import midpoint, to_text
 
 
 def freeze(
     engine: Engine,
     definition: Definition,
-    seen: Survey,
+    census: Census,
+    features: Sequence[surveyed.Feature],
     root: grower.Node,
     learner: Mapping[str, object],
 ) -> Fitted:
-    census, features = seen.census, seen.features.kept
     numbers = {node: number for number, node in enumerate(root.walk())}
     wanted: dict[Positions, list[float]] = {}
     for node in numbers:

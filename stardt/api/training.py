@@ -1,15 +1,17 @@
 """Training from end to end: resolve, survey, count and grow, prune, freeze."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from stardt import log, sql
 from stardt.api.freezing import freeze
+from stardt.counting.bitmaps.counter import BitmapCounter
+from stardt.counting.bitmaps.index import build_index
 from stardt.counting.counter import StarCounter
 from stardt.counting.layout import Layout
-from stardt.counts import MASS, ROWS, Integers
+from stardt.counts import MASS, ROWS, Counter, Integers
 from stardt.engines.base import Engine
 from stardt.errors import InputError
 from stardt.learning.grower import Grower, Node
@@ -20,7 +22,7 @@ from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar, StarSpec, resolve
 from stardt.survey.census import Census
 from stardt.survey.classes import class_code
-from stardt.survey.features import Feature
+from stardt.survey.features import Feature, fully_ranked
 from stardt.survey.survey import Survey, survey
 from stardt.values import NUMBERS
 
@@ -36,6 +38,8 @@ def train(
     """The model, and the remarks that were made on the way."""
     if spec.target is None:
         raise InputError("name what to predict with --target")
+    if spec.weight and strategy == "bitmap":
+        raise InputError("--strategy bitmap counts bits, so it cannot serve --weight")
     settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
     star = resolve(engine, spec)
     seen = survey(
@@ -46,27 +50,51 @@ def train(
         max_bins=settings.max_bins,
         classify_any=bool(task),
     )
-    remarks = list(_remarks(star, seen, task))
+    remarks = list(remarks_on(star, seen, task))
+    check_branches(star.definition, seen.features.kept, settings)
+    census, features = seen.census, seen.features.kept
+    if strategy == "bitmap":
+        features = [fully_ranked(engine, seen.rows, feature) for feature in features]
+
+    def counter() -> Counter:
+        layout = Layout(features, len(census.classes.labels))
+        if strategy != "bitmap":
+            return StarCounter(engine, seen.rows, layout, census, strategy)
+        log.progress(f"Indexing {log.counted(len(features), 'feature')}")
+        index = build_index(engine, seen.rows, layout, census)
+        return BitmapCounter(engine, index, [None], settings.traits.multiway_ranges)
+
+    root = Node(0, 0, _root_stats(engine, star.definition, census))
+    learn(root, counter, len(features), census, settings, remarks)
+    return freeze(engine, star.definition, census, features, root, recorded(settings)), remarks
+
+
+def learn(
+    root: Node,
+    counter: Callable[[], Counter],
+    features: int,
+    census: Census,
+    settings: Settings,
+    remarks: list[str],
+) -> None:
+    """Say the remarks, then grow and prune. Nothing is counted where no split is possible."""
     for remark in remarks:
         log.remark(remark)
+    if not features or len(census.classes.labels) == 1:
+        return
+    Grower(counter(), root, settings).grow()
+    grown = root.split is not None
+    # Whole weights stand for repeated rows. Others only say how rows compare.
+    repeated = census.weights is None or census.weights.whole
+    per_mass = 1 if repeated else root.stats[ROWS].sum() / root.stats[MASS].sum()
+    prune(root, settings, features, per_mass)
+    if root.split is None:
+        remarks.append(_NO_EVIDENCE if grown else _NO_SPLIT)
+        log.remark(remarks[-1])
 
-    census, features = seen.census, seen.features.kept
-    _check_branches(star.definition, features, settings)
-    root = Node(0, 0, _root_stats(engine, star.definition, census))
-    if features and len(census.classes.labels) > 1:
-        layout = Layout(features, len(census.classes.labels))
-        counter = StarCounter(engine, star.definition, layout, census, strategy)
-        Grower(counter, root, settings).grow()
-        grown = root.split is not None
-        # Whole weights stand for repeated rows. Others only say how rows compare.
-        repeated = census.weights is None or census.weights.whole
-        per_mass = 1 if repeated else root.stats[ROWS].sum() / root.stats[MASS].sum()
-        prune(root, settings, len(features), per_mass)
-        if root.split is None:
-            remarks.append(_NO_EVIDENCE if grown else _NO_SPLIT)
-            log.remark(remarks[-1])
-    learner = {**asdict(settings), "max_depth": settings.depth_limit}
-    return freeze(engine, star.definition, seen, root, learner), remarks
+
+def recorded(settings: Settings) -> dict[str, object]:
+    return {**asdict(settings), "max_depth": settings.depth_limit}
 
 
 _NO_EVIDENCE = (
@@ -75,9 +103,7 @@ _NO_EVIDENCE = (
 _NO_SPLIT = "No split meets the limits on size and gain, so the tree is one leaf."
 
 
-def _check_branches(
-    definition: Definition, features: Sequence[Feature], settings: Settings
-) -> None:
+def check_branches(definition: Definition, features: Sequence[Feature], settings: Settings) -> None:
     traits = settings.traits
     for feature in features:
         multiway = (
@@ -101,7 +127,7 @@ def _root_stats(engine: Engine, definition: Definition, census: Census) -> Integ
     return np.array([rows, [mass for _, mass in sorted(engine.rows(query))]], np.int64)
 
 
-def _remarks(star: ResolvedStar, seen: Survey, task: str | None) -> Iterator[str]:
+def remarks_on(star: ResolvedStar, seen: Survey, task: str | None) -> Iterator[str]:
     census, roles, target = seen.census, star.found.roles, star.definition.target
     classes = len(census.classes.labels)
     if target and target.type.kind in NUMBERS and not task:

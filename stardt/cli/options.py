@@ -54,7 +54,7 @@ MinGain = Annotated[float, _option("X", "The least weighted fall in impurity. De
 Prune = Annotated[str | None, _option("mdl|pessimistic|none", "Default: the algorithm's own.")]
 MaxBins = Annotated[int | None, _option("N", "Split only at N quantiles. Default: exact; id3: 10.")]
 Strategy = Annotated[
-    str, _option("auto|propagate|fold", "How counts are made; never changes the tree.")
+    str, _option("auto|propagate|fold|bitmap", "How counts are made; never changes the tree.")
 ]
 Jobs = Annotated[int | None, _option("N", "Connections on PostgreSQL, threads on DuckDB.")]
 

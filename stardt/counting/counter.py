@@ -32,7 +32,13 @@ class StarCounter:
         self._rows_when_written = census.rows
         self._pending_levels = 0
         log.progress(f"Encoding {log.counted(len(layout.features), 'feature')}")
-        tables = encode(engine, definition, layout, census, self._planner.plan())
+        tables = encode(
+            engine,
+            definition,
+            layout,
+            census,
+            self._planner.plan(definition.multiplicity is not None),
+        )
 
         def behind(role: int) -> list[Dimension]:
             held = [r for r in tables if r != role and key_name(r) in tables[role].columns]

@@ -4,18 +4,19 @@ Dimensions go first, from the farthest in. A folded one hands its codes to its p
 propagated one only a dense key.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from sqlglot import exp
 
 from stardt import sql
 from stardt.counting import layout as columns
-from stardt.counting.layout import LABEL, NODE, WEIGHT, Layout, code_name, key_name
+from stardt.counting.layout import LABEL, NODE, ROWS, WEIGHT, Layout, code_name, key_name
 from stardt.counting.planner import Plan
 from stardt.counts import MISSING
 from stardt.engines.base import Engine, WorkTable
 from stardt.engines.dialect import Dialect
+from stardt.engines.slices import SLICES
 from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
@@ -28,12 +29,29 @@ MOST_SEARCHED_CATEGORIES = 1000  # numbers; more are looked up by a join
 
 
 def encode(
-    engine: Engine, definition: Definition, layout: Layout, census: Census, plan: Plan
+    engine: Engine,
+    definition: Definition,
+    layout: Layout,
+    census: Census,
+    plan: Plan,
+    sliced: Callable[[exp.Select], exp.Select] | None = None,
 ) -> dict[int, WorkTable]:
-    """The working tables of the root and of each propagated dimension."""
+    """The working tables of the root and of each propagated dimension.
+
+    With `sliced`, the root's rows are turned into bitmaps on their way to its table.
+    """
     encoder = _Encoder(engine, definition, layout, census, plan)
-    for role in [*reversed(plan.dimensions), ROOT]:
-        encoder.encode(role)
+    for role in reversed(plan.dimensions):
+        encoder.add(role, encoder.dimension(role))
+    queries = encoder.root_queries()
+    if sliced:
+        encoder.add(
+            ROOT, engine.store("index", *map(sliced, queries), key=["chunk", "digit"], bits=SLICES)
+        )
+    else:
+        encoder.add(
+            ROOT, engine.store("root", *map(_collapsed, queries) if plan.collapse else queries)
+        )
     return encoder.tables
 
 
@@ -46,42 +64,39 @@ class _Encoder:
         self._layout, self._census, self._plan = layout, census, plan
         self.tables: dict[int, WorkTable] = {}
 
-    def encode(self, role: int) -> None:
-        children = [child for child in self._roles.children(role) if child in self.tables]
-        self.tables[role] = (
-            self._root(children) if role == ROOT else self._dimension(role, children)
-        )
-        for child in set(children) - self._plan.propagated:
+    def add(self, role: int, table: WorkTable) -> None:
+        for child in set(self._children(role)) - self._plan.propagated:
             self._engine.release(self.tables.pop(child))
+        self.tables[role] = table
 
-    def _root(self, children: list[int]) -> WorkTable:
+    def _children(self, role: int) -> list[int]:
+        return [child for child in self._roles.children(role) if child in self.tables]
+
+    def root_queries(self) -> list[exp.Select]:
         definition, census, dialect = self._definition, self._census, self._dialect
         label = class_code(definition, census.classes.labels, dialect)
         own = {NODE: sql.cast(0, "integer"), LABEL: sql.cast(label, "smallint")}
+        if definition.multiplicity:
+            own[ROWS] = definition.multiplicity
         if census.weights and (weight := definition.row_weight(dialect)):
             own[WEIGHT] = census.weights.as_integer(weight, dialect)
         source = RoleRows(self._engine, definition, ROOT)
         shards = self._engine.shards(self._roles.aliases[ROOT])
-        queries = [self._coded(source, own, children, shard) for shard in shards]
-        return self._engine.store(
-            "root", *map(_collapsed, queries) if self._plan.collapse else queries
-        )
+        return [self._coded(source, own, shard) for shard in shards]
 
-    def _dimension(self, role: int, children: list[int]) -> WorkTable:
+    def dimension(self, role: int) -> WorkTable:
         links = {f"link_{i}": column for i, column in enumerate(self._roles.own_key(role))}
         own = dict(links)
         if role in self._plan.propagated:
             own[key_name(role)] = sql.cast(sql.window(sql.call("row_number")), "integer")
         mostly_unused = self._census.table_rows[role] > 2 * self._census.reached[role]
         source = RoleRows(self._engine, self._definition, role, reached=mostly_unused)
-        query = self._coded(source, own, children, None)
+        query = self._coded(source, own, None)
         return self._engine.store(f"codes{role}", query, key=list(own))
 
-    def _coded(
-        self, source: RoleRows, own: Mapping[str, Expr], children: list[int], shard: Expr | None
-    ) -> exp.Select:
+    def _coded(self, source: RoleRows, own: Mapping[str, Expr], shard: Expr | None) -> exp.Select:
         read, joins = dict(own), []
-        for child in children:
+        for child in self._children(source.role):
             table, alias = self.tables[child], f"stardt_codes{child}"
             links = (sql.column(f"link_{i}", alias) for i in range(len(self._roles[child].keys)))
             on = [

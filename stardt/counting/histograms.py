@@ -9,7 +9,7 @@ from stardt import sql
 from stardt.counting import layout as columns
 from stardt.counting.layout import LABEL, NODE, Layout, code_name
 from stardt.counting.partition import Partition
-from stardt.counts import Histogram, Integers, Tally
+from stardt.counts import Grid, Histogram, Integers, Tally
 from stardt.engines.base import Engine
 from stardt.sql import Expr
 
@@ -25,9 +25,15 @@ def count_histograms(
     records = [r for p in partitions if p.features for r in _count(engine, layout, p, nodes)]
     cells, label, *measures = (np.concatenate(column) for column in zip(*records, strict=True))
     tally = Tally(cells)
-    stats = tally.stats(label, measures, layout.classes)
-    slot, cell = np.divmod(tally.keys, layout.grid.size)
-    ends = np.searchsorted(slot, np.arange(len(nodes) + 1))
+    return by_node(
+        layout.grid, tally.keys, tally.stats(label, measures, layout.classes), len(nodes)
+    )
+
+
+def by_node(grid: Grid, keys: Integers, stats: Integers, nodes: int) -> list[Histogram]:
+    """Cut statistics whose rising keys run through the grid once for each node."""
+    slot, cell = np.divmod(keys, grid.size)
+    ends = np.searchsorted(slot, np.arange(nodes + 1))
     return [Histogram(cell[a:b].copy(), stats[..., a:b].copy()) for a, b in pairwise(ends)]
 
 

@@ -14,7 +14,7 @@ from stardt.engines.dialect import Costs
 from stardt.star.roles import ROOT, Roles
 from stardt.survey.census import Census
 
-STRATEGIES = ["auto", "propagate", "fold"]
+STRATEGIES = ["auto", "propagate", "fold", "bitmap"]
 
 COUNTED_SHARE = 0.45  # of a level's rows; the rest is found by subtraction
 GROWTH_A_LEVEL = 1.6  # of a dimension's table, as its rows come to be shared by more nodes
@@ -38,10 +38,11 @@ class Planner:
         self._roles, self._layout, self._census = roles, layout, census
         self._dimensions = roles.on_the_way(feature.role for feature in layout.features)
 
-    def plan(self) -> Plan:
+    def plan(self, condensed: bool) -> Plan:
+        """A `condensed` root is a contingency table already."""
         rows = self._census.rows
         combinations = self._layout.classes * self._combinations(ROOT)
-        collapse = combinations * WORTH_COLLAPSING <= rows
+        collapse = condensed or combinations * WORTH_COLLAPSING <= rows
         if self._strategy != "auto":
             forced = self._dimensions if self._strategy == "propagate" else []
             return Plan(self._dimensions, set(forced), collapse and not forced)

@@ -26,7 +26,12 @@ class Access(Enum):
     READ = auto()
     WORK = auto()  # may make working tables; nothing outlives the session
     WRITE = auto()  # what it makes is kept, once `commit` is called
+    BUILD = auto()  # as WRITE, and it may make working tables
     CREATE = auto()  # as WRITE, and a database file that is missing is made
+
+    @property
+    def works(self) -> bool:
+        return self in (Access.WORK, Access.BUILD)
 
 
 @dataclass(frozen=True)
@@ -65,13 +70,19 @@ class Engine(ABC):
                 self._tracer(statement, time.perf_counter() - start)
 
     @abstractmethod
-    def begin(
-        self, tables: Sequence[TableName], jobs: int | None = 1, one_transaction: bool = False
-    ) -> None:
+    def begin(self, tables: Sequence[TableName], claim: TableName | None = None) -> None:
         """Fix the snapshot in which the tables are read. The first is the root.
 
-        `jobs` is how many connections or threads to use; None leaves that to the engine.
+        Sessions that `claim` the same table take turns.
         """
+
+    @abstractmethod
+    def spread(self, jobs: int | None) -> None:
+        """Use so many connections or threads; None leaves it to the engine. Call it before
+        any `store`."""
+
+    @abstractmethod
+    def estimate_rows(self, table: TableName) -> int: ...
 
     @abstractmethod
     def commit(self) -> None: ...
@@ -100,10 +111,12 @@ class Engine(ABC):
         return table.sql(alias), sql.less(sql.call("random"), self.dialect.double(share))
 
     @abstractmethod
-    def store(self, label: str, *queries: Expr, key: Sequence[str] = ()) -> WorkTable:
+    def store(
+        self, label: str, *queries: Expr, key: Sequence[str] = (), bits: Sequence[str] = ()
+    ) -> WorkTable:
         """Fill a working table: from one query on all connections, or one for each shard.
 
-        `key` names the columns on which it will be joined.
+        `key` names the columns on which it will be joined, and `bits` those that hold bitmaps.
         """
 
     @abstractmethod
@@ -120,6 +133,10 @@ class Engine(ABC):
     @abstractmethod
     def create(self, name: TableName, query: Expr, view: bool) -> None:
         """Make a lasting table, or a view that runs with its reader's rights."""
+
+    @abstractmethod
+    def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
+        """Make a lasting table that only its owner may read."""
 
     @abstractmethod
     def write_csv(self, query: Expr, path: Path) -> int:

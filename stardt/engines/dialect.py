@@ -12,7 +12,7 @@ from sqlglot.errors import UnsupportedError
 
 from stardt import sql
 from stardt.errors import InputError
-from stardt.sql import Expr
+from stardt.sql import Expr, Operand
 from stardt.values import FLOATS, ColumnType, Kind
 
 DOUBLE = "double precision"
@@ -89,6 +89,11 @@ class Dialect(ABC):
         bits = (chosen.astype(np.uint8) + ord("0")).tobytes().decode()
         return sql.equal(sql.call("get_bit", sql.cast(sql.string(bits), self.bit_string), index), 1)
 
+    def ones(self, length: Expr) -> Expr:
+        return sql.cast(
+            sql.call("repeat", sql.string("1"), sql.cast(length, "integer")), self.bit_string
+        )
+
     def fence(self, query: exp.Select) -> exp.Select:
         """Keep the planner from computing the query's columns again at each place they are used."""
         return query
@@ -122,6 +127,17 @@ class Dialect(ABC):
     @abstractmethod
     def category_code(self, label: Expr, categories: Sequence[str]) -> Expr:
         """The label's place among the categories, from 1; NULL if it is not there."""
+
+    @abstractmethod
+    def bit_slices(self, rows: exp.Select, widths: Mapping[str, int]) -> exp.Select:
+        """Turn rows of `label` and integer columns, of so many bits each, into bitmaps.
+
+        The result is laid out as `stardt.engines.slices` says.
+        """
+
+    @abstractmethod
+    def series(self, first: Operand, last: Operand, step: Operand) -> Expr:
+        """A column that repeats its row for each number of the series."""
 
     @abstractmethod
     def quotient(self, dividend: Expr, divisor: Expr) -> Expr:

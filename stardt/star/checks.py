@@ -69,12 +69,15 @@ def has_key(roles: Roles, role: int) -> Expr:
     return sql.all_of([*map(sql.not_null, roles.foreign_key(role)), *roles.parent_tests(role)])
 
 
-def null_key_count(roles: Roles, role: int) -> Expr:
+def lacks_key(roles: Roles, role: int) -> Expr:
     parent = roles.parent(role)
     arrived = None if parent == ROOT else sql.not_null(roles.own_key(parent)[0])
-    lacks_key = sql.negate(sql.coalesce(has_key(roles, role), sql.any_of([])))
-    return sql.count(sql.all_of([arrived, lacks_key]))
+    return sql.all_of([arrived, sql.negate(sql.coalesce(has_key(roles, role), sql.any_of([])))])
+
+
+def is_orphan(roles: Roles, role: int) -> Expr:
+    return sql.all_of([has_key(roles, role), sql.is_null(roles.own_key(role)[0])])
 
 
 def orphan_count(roles: Roles, role: int) -> Expr:
-    return sql.count(sql.all_of([has_key(roles, role), sql.is_null(roles.own_key(role)[0])]))
+    return sql.count(is_orphan(roles, role))

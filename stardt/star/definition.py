@@ -36,6 +36,16 @@ class Definition:
     def expression_roles(self) -> set[int]:
         return {role for expression in self.expressions for role in expression.roles}
 
+    @property
+    def multiplicity(self) -> Expr | None:
+        """How many rows each row of the root stands for, if not just itself."""
+        return None
+
+    def count(self, where: Expr | None = None) -> Expr:
+        if self.multiplicity is None:
+            return sql.count(where)
+        return sql.total(sql.case([(sql.all_of([where]), self.multiplicity)], 0))
+
     def label(self, dialect: Dialect) -> Expr:
         """Each row's class. With no target, as when a star is inspected, all are of one class."""
         if self.target is None:

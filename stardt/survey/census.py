@@ -9,7 +9,7 @@ from stardt.engines.base import Engine, Row
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 from stardt.sql import Expr
-from stardt.star.checks import Gaps, has_key, null_key_count, orphan_count
+from stardt.star.checks import Gaps, has_key, is_orphan, lacks_key
 from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
@@ -46,8 +46,11 @@ class Census:
         return self.reached[ROOT]
 
 
-def take_census(engine: Engine, star: ResolvedStar, dimensions: Sequence[int]) -> Census:
-    definition, roles, dialect = star.definition, star.found.roles, engine.dialect
+def take_census(
+    engine: Engine, star: ResolvedStar, definition: Definition, dimensions: Sequence[int]
+) -> Census:
+    """`definition` is the star's own, or its condensed equal."""
+    roles, dialect = definition.roles, engine.dialect
     table_rows, may_lack_key = _measure_dimensions(engine, star, dimensions)
     may_be_orphan = [role for role in dimensions if role not in star.found.enforced]
     weight = definition.row_weight(dialect)
@@ -58,9 +61,9 @@ def take_census(engine: Engine, star: ResolvedStar, dimensions: Sequence[int]) -
         [
             definition.label(dialect),
             sql.all_of([]) if weight is None else sql.greater(weight, 0),
-            sql.count(),
-            *(null_key_count(roles, role) for role in may_lack_key),
-            *(orphan_count(roles, role) for role in may_be_orphan),
+            definition.count(),
+            *(definition.count(lacks_key(roles, role)) for role in may_lack_key),
+            *(definition.count(is_orphan(roles, role)) for role in may_be_orphan),
             *weight_checks,
         ],
         roles=[*may_be_orphan, *map(roles.parent, may_lack_key)],
@@ -69,14 +72,14 @@ def take_census(engine: Engine, star: ResolvedStar, dimensions: Sequence[int]) -
     most_groups = 3 * (MOST_CLASSES + 1)
     groups = engine.rows(query.limit(most_groups + 1, copy=False))
     if len(groups) > most_groups:
-        raise too_many_classes(definition)
+        raise too_many_classes(star.definition)
     if weight is not None and (bad := sum(g[-3] for g in groups if g[0] is not None)):
         raise InputError(f"--weight is missing, negative or infinite in {bad:,} of the rows")
     counted = [group for group in groups if group[0] is not None and group[1]]
     unlabelled = sum(group[2] for group in groups if group[0] is None)
     weightless = sum(group[2] for group in groups if group[0] is not None and not group[1])
     if not counted:
-        raise InputError(_why_no_rows(definition, unlabelled, weightless))
+        raise InputError(_why_no_rows(star.definition, unlabelled, weightless))
 
     rows, *missed = (
         sum(g[i] for g in counted) for i in range(2, len(groups[0]) - len(weight_checks))

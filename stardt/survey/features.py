@@ -15,7 +15,7 @@ from stardt.star.roles import ROOT
 from stardt.star.selection import Candidate, Place
 from stardt.survey import summaries
 from stardt.survey.census import Census
-from stardt.survey.positions import Positions, find_positions, values_at
+from stardt.survey.positions import Positions, find_positions, rank, values_at
 from stardt.survey.sources import RoleRows
 from stardt.survey.summaries import FEW_CATEGORIES, FREE_TEXT_LENGTH, MOST_CATEGORIES, Summary
 from stardt.values import ColumnType, to_text
@@ -129,6 +129,8 @@ class _Profiler:
         enough = 2 * SAMPLE_ROWS if ordered else 4 * MOST_CATEGORIES
         if min(rows, self._census.reached[role]) <= enough:
             return None
+        if role == ROOT and self._definition.multiplicity:  # it is short already
+            return None
         if ordered and (self._max_bins or candidate.categorical):
             return None
         source = RoleRows(self._engine, self._definition, role, share=SAMPLE_ROWS / rows)
@@ -232,3 +234,13 @@ class _Profiler:
                 low = np.unique(np.concatenate([[-np.inf], low, past_heavy]))
                 high = np.append(np.nextafter(low[1:], -np.inf), np.inf)
         return Bins(low, high, candidate.categorical, (low < high) & (self._max_bins is None))
+
+
+def fully_ranked(engine: Engine, definition: Definition, feature: Feature) -> Feature:
+    """A feature with coarse bins, given whole-number positions from 1 that bitmaps can hold."""
+    if not feature.bins.coarse or feature.positions is None:
+        return feature
+    column = Candidate(feature.role, feature.column, feature.type, False, False)
+    ranks = feature.positions.ranks or rank(engine, definition.roles, column)
+    bins = Bins(np.ones(1), np.array([float(ranks.rows)]), False, np.ones(1, bool))
+    return replace(feature, bins=bins, positions=Positions(feature.type, ranks=ranks))

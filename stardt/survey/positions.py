@@ -80,16 +80,17 @@ def find_positions(
             ):
                 found[candidate] = Positions(candidate.type, places)
             else:
-                found[candidate] = Positions(candidate.type, ranks=_rank(engine, roles, candidate))
+                found[candidate] = Positions(candidate.type, ranks=rank(engine, roles, candidate))
     return found
 
 
-def _rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:
+def rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:
+    """A column's distinct values, numbered from 1 in order."""
     column = roles.column(candidate.role, candidate.column)
     present = sql.not_null(engine.dialect.comparable(column, candidate.type))
-    rank = sql.cast(sql.window(sql.call("row_number"), order=column), DOUBLE)
+    place = sql.cast(sql.window(sql.call("row_number"), order=column), DOUBLE)
     query = sql.select(
-        {"value": column, "position": rank},
+        {"value": column, "position": place},
         roles.table(candidate.role),
         where=present,
         group=[column],

@@ -25,7 +25,9 @@ class RoleRows:
     @property
     def multiplicity(self) -> Operand:
         """How many rows of the training table each row stands for."""
-        return sql.column("rows", _COUNTS) if self.reached and self.role != ROOT else 1
+        if self.role == ROOT:
+            return self.definition.multiplicity or 1
+        return sql.column("rows", _COUNTS) if self.reached else 1
 
     def select(
         self,

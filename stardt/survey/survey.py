@@ -4,16 +4,20 @@ from dataclasses import dataclass
 
 from stardt import log
 from stardt.engines.base import Engine
+from stardt.engines.catalog import TableName
 from stardt.star.checks import check_links, check_root_key
+from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
 from stardt.survey.census import Census, take_census
 from stardt.survey.classes import check_classes, check_not_key
+from stardt.survey.condensing import condense
 from stardt.survey.features import Features, profile_features
 
 
 @dataclass(frozen=True)
 class Survey:
+    rows: Definition  # to read the training table by: the star's own, or its condensed equal
     census: Census
     features: Features
 
@@ -26,20 +30,30 @@ def survey(
     jobs: int | None = None,
     max_bins: int | None = None,
     classify_any: bool = True,
+    claim: TableName | None = None,
 ) -> Survey:
     """Begin the session's snapshot and look at the data, refusing what cannot be learned from."""
+    engine.begin(star.tables(dimensions), claim)
+    rows, census = count_rows(engine, star, dimensions, jobs)
+    if star.definition.target:
+        check_classes(star.definition, census.classes, classify_any)
+    candidates = star.selection.candidates
+    log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
+    return Survey(rows, census, profile_features(engine, rows, candidates, census, max_bins))
+
+
+def count_rows(
+    engine: Engine, star: ResolvedStar, dimensions: list[int], jobs: int | None
+) -> tuple[Definition, Census]:
     definition, found = star.definition, star.found
     check_not_key(definition)
-    # The clock differs between transactions, and so between connections.
-    reads_clock = any(expression.reads_clock for expression in definition.expressions)
-    engine.begin(star.tables(dimensions), jobs, one_transaction=reads_clock)
     log.progress(f"Checking {log.counted(1 + len(dimensions), 'table')}")
     check_links(engine, found.roles, found.tables, dimensions)
     if definition.key != found.tables[ROOT].primary_key:
         check_root_key(engine, found.roles, found.tables[ROOT], definition.key)
-    census = take_census(engine, star, dimensions)
-    if definition.target:
-        check_classes(definition, census.classes, classify_any)
-    candidates = star.selection.candidates
-    log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
-    return Survey(census, profile_features(engine, definition, candidates, census, max_bins))
+    condensed = condense(engine, star, dimensions)
+    # The clock differs between transactions, and so between connections.
+    if not condensed and not any(expression.reads_clock for expression in definition.expressions):
+        engine.spread(jobs)
+    rows = condensed or definition
+    return rows, take_census(engine, star, rows, dimensions)

@@ -58,18 +58,21 @@ class DuckDBEngine(Engine):
                 connection.execute("SET temp_directory = $1", [spill])
         return connection
 
-    def begin(
-        self, tables: Sequence[TableName], jobs: int | None = 1, one_transaction: bool = False
-    ) -> None:
-        if jobs and self.access is Access.WORK:
-            [(threads,)] = self._run("SELECT current_setting('threads')")
-            self._undo.callback(self._run, f"SET threads = {int(threads)}")
-            self._run(f"SET threads = {int(jobs)}")
+    def begin(self, tables: Sequence[TableName], claim: TableName | None = None) -> None:
         # A second BEGIN would abort the caller's transaction. Outside one, each statement has
         # an id of its own.
         if self._run("SELECT txid_current()") != self._run("SELECT txid_current()"):
             self._run("BEGIN")
             self._own_transaction = True
+
+    def spread(self, jobs: int | None) -> None:
+        if jobs:
+            [(threads,)] = self._run("SELECT current_setting('threads')")
+            self._undo.callback(self._run, f"SET threads = {int(threads)}")
+            self._run(f"SET threads = {int(jobs)}")
+
+    def estimate_rows(self, table: TableName) -> int:
+        return int(self.rows(sql.select([sql.count()], table.sql()))[0][0])
 
     def commit(self) -> None:
         if self._own_transaction:
@@ -96,7 +99,9 @@ class DuckDBEngine(Engine):
         [(_, declared)] = self._columns_of(query)
         return declared, column_type(declared)
 
-    def store(self, label: str, *queries: Expr, key: Sequence[str] = ()) -> WorkTable:
+    def store(
+        self, label: str, *queries: Expr, key: Sequence[str] = (), bits: Sequence[str] = ()
+    ) -> WorkTable:
         [query] = queries
         self._made += 1
         name = f"{self._prefix}_{label}_{self._made}"
@@ -121,6 +126,9 @@ class DuckDBEngine(Engine):
         self.execute(
             exp.Create(this=name.sql(), kind="VIEW" if view else "TABLE", expression=query)
         )
+
+    def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
+        self.create(name, query, view=False)  # DuckDB has no users: the file's permissions decide
 
     def write_csv(self, query: Expr, path: Path) -> int:
         file = self._render(sql.string(str(path)))

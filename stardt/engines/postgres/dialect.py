@@ -1,7 +1,7 @@
 """PostgreSQL's spelling of the SQL primitives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,8 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.dialect import DOUBLE, Costs, Dialect
-from stardt.sql import Expr
+from stardt.engines.postgres.transposition import transposed
+from stardt.sql import Expr, Operand
 from stardt.values import NUMBERS, ColumnType, Kind
 
 _TYPE_NAMES = {
@@ -82,6 +83,12 @@ class PostgresDialect(Dialect):
         return exp.Div(
             this=exp.Paren(this=dividend), expression=exp.Paren(this=divisor), typed=True
         )
+
+    def series(self, first: Operand, last: Operand, step: Operand) -> Expr:
+        return sql.call("generate_series", first, last, step)
+
+    def bit_slices(self, rows: exp.Select, widths: Mapping[str, int]) -> exp.Select:
+        return transposed(rows, widths, self)
 
     def fence(self, query: exp.Select) -> exp.Select:
         query.set("offset", exp.Offset(expression=sql.value(0)))

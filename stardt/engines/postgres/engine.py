@@ -4,6 +4,7 @@ Queries over temp tables never run in parallel on the server. So each connection
 the root's pages and keeps temp tables of its own, all under one exported snapshot.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -46,49 +47,58 @@ class PostgresEngine(Engine):
         self._in_transaction = self._main.nested
         self._storage: dict[TableName, Storage] = {}
         self._root_pages = 0
-        self._made = 0
+        self._server_jobs = 1
+        self._callers_settings: list[Row] = []
+        self._made: list[WorkTable] = []
         self._emptied: list[WorkTable] = []
         self.catalog = PostgresCatalog(partial(self._run, self._main))
         if self._main.nested:  # from the start, so that no error of ours aborts the caller's work
             self._run(self._main, "SAVEPOINT stardt")
 
-    def begin(
-        self, tables: Sequence[TableName], jobs: int | None = 1, one_transaction: bool = False
-    ) -> None:
-        [(may_temp, read_only, grant, server_jobs)] = self._run(self._main, QUERIES["rights"])
-        if self.access is Access.WORK and read_only:
+    def begin(self, tables: Sequence[TableName], claim: TableName | None = None) -> None:
+        [(may_temp, read_only, grant, self._server_jobs)] = self._run(self._main, QUERIES["rights"])
+        if self.access.works and read_only:
             raise InputError(
                 "this needs temporary tables, and the connection is read-only: "
                 "use the primary server, with default_transaction_read_only off"
             )
-        if self.access is Access.WORK and not may_temp:
+        if self.access.works and not may_temp:
             raise InputError(f"this needs temporary tables; ask for: {grant}")
         self._storage = self.catalog.storage(tables)
-        if not self._main.nested:
+        self._root_pages = (self._storage[tables[0]].pages or 0) if tables else 0
+        if self._main.nested:
+            self._callers_settings = self._run(self._main, QUERIES["current_settings"])
+        else:
             self._in_transaction = True
             self._run(self._main, _BEGIN)
+        if claim:
+            self._execute(f"LOCK TABLE {self._name(claim)} IN SHARE ROW EXCLUSIVE MODE")
         # Locks come before the snapshot: a table truncated between the two would read as empty.
-        self._side_by_side([partial(self._prepare, self._main, "")])
-        self._root_pages = (self._storage[tables[0]].pages or 0) if tables else 0
-        if jobs is None:
-            worthwhile = self._root_pages >= PAGES_WORTH_SHARDING
-            jobs = min(server_jobs, MOST_AUTOMATIC_JOBS) if worthwhile else 1
-        # Other connections would not see the uncommitted rows of a caller's transaction.
-        if jobs > 1 and self._root_pages and not (self._main.nested or one_transaction):
-            self._add_connections(jobs)
+        self._execute(self._preparation(""))
 
-    def _prepare(self, connection: Connection, waiting: str) -> None:
-        # A released savepoint would hand the settings on to the caller's transaction.
-        lasting = connection.nested and self.access is Access.WRITE
-        statements = ["SELECT 1" if lasting else QUERIES["settings"]]
-        locked = [self.dialect.render(t.sql()) for t, s in self._storage.items() if s.lockable]
-        if locked:
+    def _preparation(self, waiting: str) -> str:
+        statements = [QUERIES["settings"]]
+        if locked := [self._name(table) for table, its in self._storage.items() if its.lockable]:
             statements.insert(0, f"LOCK TABLE {', '.join(locked)} IN ACCESS SHARE MODE {waiting}")
-        if self.access is Access.WORK:
+        if self.access.works:
             statements.append(QUERIES["work_settings"])
         if self.access is Access.READ:
             statements.append("SET LOCAL transaction_read_only = on")
-        self._run(connection, ";\n".join(statements))
+        return ";\n".join(statements)
+
+    def spread(self, jobs: int | None) -> None:
+        if jobs is None:
+            worthwhile = self._root_pages >= PAGES_WORTH_SHARDING
+            jobs = min(self._server_jobs, MOST_AUTOMATIC_JOBS) if worthwhile else 1
+        # Other connections would not see the uncommitted rows of a caller's transaction.
+        if jobs > 1 and self._root_pages and not self._main.nested:
+            self._add_connections(jobs)
+
+    def estimate_rows(self, table: TableName) -> int:
+        [([plan],)] = self._run(
+            self._main, f"EXPLAIN (FORMAT JSON) SELECT FROM {self._name(table)}"
+        )
+        return int(plan["Plan"]["Plan Rows"])
 
     def _add_connections(self, jobs: int) -> None:
         [(snapshot,)] = self._run(self._main, "SELECT pg_export_snapshot()")
@@ -100,7 +110,7 @@ class PostgresEngine(Engine):
                     self._run(extra, adopt)
                     # Behind a queued ALTER, which waits for our first connection, this one
                     # would wait for ever.
-                    self._prepare(extra, "NOWAIT")
+                    self._run(extra, self._preparation("NOWAIT"))
                 except StardtError:
                     self._end(self._connections.pop())
                     raise
@@ -108,6 +118,14 @@ class PostgresEngine(Engine):
             log.remark(f"Working with {log.counted(len(self._connections), 'connection')}: {error}")
 
     def commit(self) -> None:
+        if self._made:
+            self._execute(f"DROP TABLE {', '.join(map(self._name, self._made))}")
+        if self._callers_settings:  # a released savepoint hands ours on to the caller
+            self._run(
+                self._main,
+                QUERIES["restore"],
+                {"settings": json.dumps(dict(self._callers_settings))},
+            )
         self._run(self._main, "RELEASE stardt" if self._main.nested else "COMMIT")
         self._in_transaction = False
 
@@ -174,36 +192,48 @@ class PostgresEngine(Engine):
         if self._storage[table].pages is None:
             return super().sample(table, alias, share)
         source = table.sql(alias)
-        percent = exp.Literal.number(100 * share)
+        percent = exp.Literal.number(min(100 * share, 100))
         source.set("sample", exp.TableSample(method=exp.Var(this="SYSTEM"), percent=percent))
         return source, None
 
-    def store(self, label: str, *queries: Expr, key: Sequence[str] = ()) -> WorkTable:
+    def store(
+        self, label: str, *queries: Expr, key: Sequence[str] = (), bits: Sequence[str] = ()
+    ) -> WorkTable:
         if not self._made:
             self._on_each(self._run, [QUERIES["hash_joins_only"]])
         # In one transaction DROP frees no space and every new table holds a lock, so tables
         # are emptied and filled again.
         columns = tuple(queries[0].named_selects)  # type: ignore[attr-defined]
         prefix = f"stardt_{label}_"
+        selects = [self.dialect.render(query) for query in queries]
         table = next(
             (t for t in self._emptied if t.name.startswith(prefix) and t.columns == columns), None
         )
         if table:
             self._emptied.remove(table)
-            fill = f"INSERT INTO {self.dialect.render(table.sql())} "
+            statements = [f"INSERT INTO {self._name(table)} {select}" for select in selects]
         else:
-            self._made += 1
-            table = WorkTable(f"{prefix}{self._made}", "pg_temp", columns, 0)
-            fill = f"CREATE TEMPORARY TABLE {self.dialect.render(table.sql())} AS "
-        statements = [fill + self.dialect.render(query) for query in queries]
+            table = WorkTable(f"{prefix}{len(self._made)}", "pg_temp", columns, 0)
+            self._made.append(table)
+            statements = [self._creation(self._name(table), select, bits) for select in selects]
         rows = max(self._on_each(self._count_written, statements))
         if key:
             listed = ", ".join(self.dialect.render(sql.name(column)) for column in key)
-            self._on_each(self._run, [f"ANALYZE {self.dialect.render(table.sql())} ({listed})"])
+            self._on_each(self._run, [f"ANALYZE {self._name(table)} ({listed})"])
         return replace(table, rows=rows)
 
+    def _creation(self, name: str, select: str, bits: Sequence[str]) -> str:
+        if not bits:
+            return f"CREATE TABLE {name} AS {select}"
+        # Left to itself, PostgreSQL would compress bitmaps and move them out of their rows.
+        plain = (f"ALTER {self.dialect.render(sql.name(c))} SET STORAGE PLAIN" for c in bits)
+        return (
+            f"CREATE TABLE {name} AS {select} WITH NO DATA;\n"
+            f"ALTER TABLE {name} {', '.join(plain)};\nINSERT INTO {name} {select}"
+        )
+
     def release(self, table: WorkTable) -> None:
-        self._on_each(self._run, [f"TRUNCATE {self.dialect.render(table.sql())}"])
+        self._on_each(self._run, [f"TRUNCATE {self._name(table)}"])
         self._emptied.append(table)
 
     def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
@@ -218,13 +248,19 @@ class PostgresEngine(Engine):
         return [records[f"f{i}"] for i in range(len(types))]
 
     def execute(self, statement: Expr) -> None:
-        self._side_by_side([partial(self._run, self._main, self.dialect.render(statement))])
+        self._execute(self.dialect.render(statement))
 
     def create(self, name: TableName, query: Expr, view: bool) -> None:
-        target = self.dialect.render(name.sql())
+        target = self._name(name)
         head = f"VIEW {target} WITH (security_invoker = true)" if view else f"TABLE {target}"
-        statement = f"CREATE {head} AS {self.dialect.render(query)}"
-        self._side_by_side([partial(self._run, self._main, statement)])
+        self._execute(f"CREATE {head} AS {self.dialect.render(query)}")
+
+    def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
+        target = self._name(name)
+        self._execute(self._creation(target, self.dialect.render(query), bits))
+        for (grantee,) in self._run(self._main, QUERIES["grantees"], {"table": target}):
+            self._execute(f"REVOKE ALL ON {target} FROM {grantee}")  # given by default privileges
+        self._execute(f"ANALYZE {target}")
 
     def write_csv(self, query: Expr, path: Path) -> int:
         statement = f"COPY ({self.dialect.render(query)}) TO STDOUT (FORMAT csv, HEADER)"
@@ -232,11 +268,17 @@ class PostgresEngine(Engine):
             return self._side_by_side([partial(self._main.copy_out, statement, file)])[0]
 
     def read_csv(self, table: TableName, path: Path) -> None:
-        target = self.dialect.render(table.sql())
+        target = self._name(table)
         statement = f"COPY {target} FROM STDIN (FORMAT csv)"
         with self.traced(statement), path.open("rb") as file:
             self._main.copy_in(statement, file)
         self._run(self._main, f"ANALYZE {target}")
+
+    def _name(self, table: TableName | WorkTable) -> str:
+        return self.dialect.render(table.sql())
+
+    def _execute(self, statement: str) -> None:
+        self._side_by_side([partial(self._run, self._main, statement)])
 
     def _run(
         self, connection: Connection, statement: str, parameters: dict[str, Any] | None = None

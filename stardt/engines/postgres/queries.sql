@@ -119,3 +119,16 @@ FROM pg_settings WHERE name = 'work_mem'
 -- name: hash_joins_only
 -- Working tables have no indexes and few statistics, so any other plan is a wrong guess.
 SELECT set_config('enable_mergejoin', 'off', true), set_config('enable_nestloop', 'off', true)
+
+-- name: current_settings
+SELECT name, setting FROM pg_settings WHERE name IN (
+    'standard_conforming_strings', 'extra_float_digits', 'jit', 'client_connection_check_interval',
+    'work_mem', 'enable_sort', 'default_statistics_target', 'enable_mergejoin', 'enable_nestloop'
+)
+
+-- name: restore
+SELECT set_config(key, value, true) FROM json_each_text(%(settings)s::json)
+
+-- name: grantees
+SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+FROM pg_class, aclexplode(relacl) WHERE oid = %(table)s::regclass AND grantee <> relowner

@@ -1,0 +1,201 @@
+"""The counting interface, over a bitmap index.
+
+A node is a bitmap for each chunk that holds any of its rows. Categories are counted down to their
+last digit. An ordered feature is counted by its first digit alone, which the learner takes for a
+coarse bin and asks to refine only where the best threshold may lie.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from stardt import sql
+from stardt.counting.bitmaps.index import BitmapIndex, Sliced
+from stardt.counting.bitmaps.queries import DIGIT_VALUES, Prefix, children_query, count_next_digit
+from stardt.counting.histograms import by_node
+from stardt.counting.partition import Splits
+from stardt.counts import MISSING, Bins, Grid, Histogram, Integers, Pieces, Ranges, Split
+from stardt.engines.base import Engine
+from stardt.engines.slices import DIGIT_BITS, SLICES, digits_in
+from stardt.sql import Expr
+
+MOST_ASKED_AT_ONCE = 16  # prefixes; a feature with more first learns which of them have rows
+
+
+class BitmapCounter:
+    def __init__(
+        self, engine: Engine, index: BitmapIndex, shards: Sequence[Expr | None], every_bin: bool
+    ) -> None:
+        """`shards` test the index as "index". `every_bin` counts ordered features in full."""
+        self._engine, self._index = engine, index
+        self._in_full = [
+            every_bin or sliced.bins.categorical or sliced.width <= DIGIT_BITS
+            for sliced in index.features
+        ]
+        pairs = zip(index.features, self._in_full, strict=True)
+        self.grid = Grid(
+            [_bins(s, s.width if full else DIGIT_BITS) for s, full in pairs]
+        )
+        self._may_be_missing = [True] * len(index.features)
+        root = {
+            "node": sql.cast(0, "bigint"),
+            **sql.columns(["chunk", "label"]),
+            "bits": sql.column(SLICES[0]),
+        }
+        is_root = sql.equal(sql.column("digit"), 0)
+        queries = (
+            sql.select(root, index.table.sql("index"), where=sql.all_of([is_root, s]))
+            for s in shards
+        )
+        self._nodes = engine.store("nodes", *queries, bits=["bits"])
+
+    def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
+        slots = {node: slot for slot, node in enumerate(nodes)}
+        asked = [
+            p for node in nodes for f in range(len(self._in_full)) for p in self._openings(node, f)
+        ]
+        cells, stats = [], []
+        while asked:
+            counts, missing = self._ask(asked)
+            following = []
+            for prefix, count, absent in zip(asked, counts, missing, strict=True):
+                sliced = self._index.features[prefix.feature]
+                start = slots[prefix.node] * self.grid.size + self.grid.first[prefix.feature]
+                digit = np.flatnonzero(count.any(axis=0))
+                length = prefix.length + DIGIT_BITS
+                value = prefix.value * DIGIT_VALUES + digit
+                if not self._in_full[prefix.feature]:
+                    cells += [start + 1 + digit, np.full(int(absent.any()), start + MISSING)]
+                    stats += [count[:, digit], absent[:, None][:, : int(absent.any())]]
+                elif length < sliced.width:
+                    following += [prefix._replace(length=length, value=v) for v in value.tolist()]
+                else:
+                    code = value >> (length - sliced.width)
+                    cells.append(start + (code if sliced.order is None else sliced.order[code]))
+                    stats.append(count[:, digit])
+            asked = following
+        keys = np.concatenate(cells)
+        order = np.argsort(keys)
+        histograms = by_node(
+            self.grid, keys[order], np.concatenate(stats, axis=-1)[None, :, order], len(nodes)
+        )
+        if 0 in slots:
+            self._may_be_missing = np.isin(self.grid.first, histograms[0].cells).tolist()
+        return histograms
+
+    def _openings(self, node: int, feature: int) -> list[Prefix]:
+        sliced = self._index.features[feature]
+        length = _before_last_digit(sliced)
+        count = (sliced.last_code >> (sliced.width - length)) + 1
+        if self._in_full[feature] and count <= MOST_ASKED_AT_ONCE:
+            return [Prefix(node, feature, length, value) for value in range(count)]
+        return [Prefix(node, feature, 0, 0)]
+
+    def _ask(self, prefixes: list[Prefix]) -> tuple[Integers, Integers]:
+        """Counts by next digit. Where a digit stands for a range of an ordered feature, missing
+        values are taken out of the lowest range, and returned apart."""
+        features = self._index.features
+        mixed = [
+            i
+            for i, p in enumerate(prefixes)
+            if not p.value and not self._in_full[p.feature] and self._may_be_missing[p.feature]
+        ]
+        zeros = [
+            prefixes[i]._replace(length=_before_last_digit(features[prefixes[i].feature]))
+            for i in mixed
+        ]
+        counts = count_next_digit(self._engine, self._index, self._nodes, prefixes + zeros)
+        missing = np.zeros((len(prefixes), counts.shape[1]), np.int64)
+        missing[mixed] = counts[len(prefixes) :, :, MISSING]
+        counts = counts[: len(prefixes)]
+        counts[:, :, 0] -= missing
+        return counts, missing
+
+    def focus(self, ranges: Ranges) -> AbstractContextManager["BitmapCounter"]:
+        return nullcontext(self)
+
+    def refine(self, ranges: Ranges) -> Pieces:
+        prefixes = []
+        for node, cell, low, high in zip(
+            ranges.node.tolist(), ranges.cell, ranges.low, ranges.high, strict=True
+        ):
+            sliced = self._index.features[feature := int(self.grid.feature[cell])]
+            first, last = sliced.code(low), sliced.code(high)
+            length = (sliced.width - (first ^ last).bit_length()) // DIGIT_BITS * DIGIT_BITS
+            prefixes.append(Prefix(node, feature, length, first >> (sliced.width - length)))
+        counts, _ = self._ask(prefixes)
+        range_, digit = np.nonzero(counts.any(axis=1))
+        _, feature_of, length_of, value_of = np.array(prefixes)[range_].T
+        low, high, is_open = np.zeros(len(digit)), np.zeros(len(digit)), np.zeros(len(digit), bool)
+        for feature in np.unique(feature_of).tolist():
+            some, sliced = feature_of == feature, self._index.features[feature]
+            firsts, lasts = _codes(
+                sliced, length_of[some] + DIGIT_BITS, value_of[some] * DIGIT_VALUES + digit[some]
+            )
+            low[some], high[some], is_open[some] = (
+                sliced.low(firsts),
+                sliced.high(lasts),
+                firsts < lasts,
+            )
+        return Pieces(range_, low, high, is_open, counts[range_, :, digit].T[None])
+
+    def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
+        prefixes, owners = [], []
+        for node, (split, children) in splits.items():
+            sliced = self._index.features[split.feature]
+            for length, value, branch in _cover(_intervals(split, sliced), sliced.width):
+                if children[branch] in live:
+                    prefixes.append(Prefix(node, split.feature, length, value))
+                    owners.append(children[branch])
+        query = children_query(self._engine.dialect, self._index, self._nodes, prefixes, owners)
+        parents, self._nodes = self._nodes, self._engine.store("nodes", query, bits=["bits"])
+        self._engine.release(parents)
+
+
+def _before_last_digit(sliced: Sliced) -> int:
+    return (digits_in(sliced.width) - 1) * DIGIT_BITS
+
+
+def _codes(sliced: Sliced, length: Integers | int, value: Integers) -> tuple[Integers, Integers]:
+    """The first and last real code under prefixes, which may run past the code's last bit."""
+    first = (value << sliced.width) >> length
+    last = (((value + 1) << sliced.width) - 1) >> length
+    return np.maximum(first, 1), np.minimum(last, sliced.last_code)
+
+
+def _bins(sliced: Sliced, length: int) -> Bins:
+    """A bin for each prefix of that length that has a code besides the missing one."""
+    prefixes = np.arange(int(length == sliced.width), (sliced.last_code >> (sliced.width - length)) + 1)
+    first, last = _codes(sliced, length, prefixes)
+    return Bins(sliced.low(first), sliced.high(last), sliced.bins.categorical, first < last)
+
+
+def _intervals(split: Split, sliced: Sliced) -> list[tuple[int, int, int]]:
+    """(first code, last code, branch), in order. The node has no row with any other code."""
+    found = [(MISSING, MISSING, split.missing)] * split.saw_missing
+    if split.groups:
+        stored = (
+            np.arange(sliced.last_code + 1) if sliced.order is None else np.argsort(sliced.order)
+        )
+        found += [(c, c, b) for b, group in enumerate(split.groups) for c in stored[group].tolist()]
+    else:
+        firsts = [1, *(sliced.code(above) for _, above in split.cuts)]
+        lasts = [*(sliced.code(below) for below, _ in split.cuts), sliced.last_code]
+        found += zip(firsts, lasts, range(len(firsts)), strict=True)
+    return sorted(found)
+
+
+def _cover(intervals: list[tuple[int, int, int]], width: int) -> Iterator[tuple[int, int, int]]:
+    """The fewest prefixes, as (length, value, branch), under each of which all go one way."""
+    firsts, lasts, branches = zip(*intervals, strict=True)
+    waiting = [(0, 0)]
+    while waiting:
+        length, value = waiting.pop()
+        start, stop = value << (width - length), (value + 1) << (width - length)
+        inside = set(branches[bisect_left(lasts, start) : bisect_right(firsts, stop - 1)])
+        if len(inside) == 1:
+            yield length, value, inside.pop()
+        elif inside:
+            waiting += [(length + 1, 2 * value), (length + 1, 2 * value + 1)]

@@ -1,0 +1,69 @@
+"""Collapsing a root whose rows mostly repeat into its contingency table, before all else.
+
+Such a root is then read once, where a survey and an encoding would read it several times.
+"""
+
+from dataclasses import dataclass, replace
+
+from stardt import log, sql
+from stardt.engines.base import Engine
+from stardt.engines.catalog import TableName
+from stardt.sql import Expr
+from stardt.star.definition import Definition, Target
+from stardt.star.expressions import Expression, Reference
+from stardt.star.resolve import ResolvedStar
+from stardt.star.roles import ROOT, Roles
+
+FEWEST_ROWS = 50_000
+SAMPLE_ROWS = 10_000
+REPEATS = 5  # sampled rows for each distinct one
+_LABEL, _ROWS = "stardt_label", "stardt_rows"
+
+
+@dataclass(frozen=True)
+class Condensed(Definition):
+    @property
+    def multiplicity(self) -> Expr:
+        return self.roles.column(ROOT, _ROWS)
+
+
+def condense(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Condensed | None:
+    """The same training table over the collapsed root; None where that would not pay."""
+    definition, roles, dialect = star.definition, star.definition.roles, engine.dialect
+    if definition.weight or not definition.target:
+        return None
+    if (estimate := engine.estimate_rows(roles[ROOT].table)) < FEWEST_ROWS:
+        return None
+    links = [roles[role] for role in dimensions if roles.parent(role) == ROOT]
+    keys = [
+        name
+        for link in links
+        for name in (*link.foreign_key, *(t.column for t in link.parent_tests))
+    ]
+    columns = {name: roles.column(ROOT, name) for name in keys}
+    for candidate in (c for c in star.selection.candidates if c.role == ROOT):
+        column = roles.column(ROOT, candidate.column)
+        if not candidate.type.ordered and candidate.column in keys:
+            return None  # it would have to compare by its collation and by its bytes at once
+        columns[candidate.column] = dialect.comparable(column, candidate.type)
+    columns[_LABEL] = definition.label(dialect)
+
+    def grouped(root: Expr | None = None, where: Expr | None = None) -> Expr:
+        group = range(1, len(columns) + 1)
+        return definition.rows(
+            dialect, {**columns, _ROWS: sql.count()}, root=root, where=[where], group=group
+        )
+
+    sampled = grouped(
+        *engine.sample(roles[ROOT].table, roles.aliases[ROOT], SAMPLE_ROWS / estimate)
+    )
+    [(distinct, rows)] = engine.rows(
+        sql.select([sql.count(), sql.total(sql.column(_ROWS))], sampled)
+    )
+    if not distinct or distinct * REPEATS > rows:
+        return None
+    log.progress("Collapsing equal rows")
+    table = engine.store("collapsed", grouped())
+    root = replace(roles[ROOT], table=TableName(table.schema, table.name))
+    label = Expression(_LABEL, dialect.name, (Reference(0, len(_LABEL), ROOT, _LABEL),))
+    return Condensed(Roles((root, *roles.all[1:])), target=Target(label, definition.target.type))
