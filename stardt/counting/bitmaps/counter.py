@@ -35,9 +35,7 @@ class BitmapCounter:
             for sliced in index.features
         ]
         pairs = zip(index.features, self._in_full, strict=True)
-        self.grid = Grid(
-            [_bins(s, s.width if full else DIGIT_BITS) for s, full in pairs]
-        )
+        self.grid = Grid([_bins(s, s.width if full else DIGIT_BITS) for s, full in pairs])
         self._may_be_missing = [True] * len(index.features)
         root = {
             "node": sql.cast(0, "bigint"),
@@ -167,7 +165,9 @@ def _codes(sliced: Sliced, length: Integers | int, value: Integers) -> tuple[Int
 
 def _bins(sliced: Sliced, length: int) -> Bins:
     """A bin for each prefix of that length that has a code besides the missing one."""
-    prefixes = np.arange(int(length == sliced.width), (sliced.last_code >> (sliced.width - length)) + 1)
+    prefixes = np.arange(
+        int(length == sliced.width), (sliced.last_code >> (sliced.width - length)) + 1
+    )
     first, last = _codes(sliced, length, prefixes)
     return Bins(sliced.low(first), sliced.high(last), sliced.bins.categorical, first < last)
 
