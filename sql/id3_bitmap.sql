@@ -9,7 +9,8 @@
 -- split that led to it.
 CREATE OR REPLACE PROCEDURE stardt._grow(max_depth integer)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-SET enable_nestloop = off SET enable_mergejoin = off  -- these tables have no statistics
+-- These tables have no statistics, so any plan but hash joins in the order written is a bad guess.
+SET enable_nestloop = off SET enable_mergejoin = off SET join_collapse_limit = 1
 AS $$
 BEGIN
     CREATE TEMPORARY TABLE stardt_nodes (
@@ -29,12 +30,13 @@ BEGIN
 
     FOR level IN 0 .. max_depth - 1 LOOP
         WITH cells AS (
-            SELECT node, attribute, code, class, sum(bit_count(m.bits & b.bits))::float8 AS n
+            SELECT node, attribute, code, class, sum(bit_count(m.bits & b.bits)::int)::float8 AS n
             FROM pg_temp.stardt_members m JOIN pg_temp.stardt_bitmaps b USING (chunk)
             WHERE depth = level AND attribute > 0
-            GROUP BY 1, 2, 3, 4 HAVING sum(bit_count(m.bits & b.bits)) > 0
+            GROUP BY 1, 2, 3, 4 HAVING sum(bit_count(m.bits & b.bits)::int) > 0
         ), gains AS (  -- the fall in entropy, in bits a row
-            SELECT node, attribute, sum(n / total * ln(n * total / (of_code * of_class))) / ln(2) AS gain
+            SELECT node, attribute,
+                   sum(n / total * ln(n * total / (of_code * of_class))) / ln(2) AS gain
             FROM (SELECT *, sum(n) OVER (PARTITION BY node, attribute) AS total,
                          sum(n) OVER (PARTITION BY node, attribute, code) AS of_code,
                          sum(n) OVER (PARTITION BY node, attribute, class) AS of_class
@@ -47,11 +49,11 @@ BEGIN
             ORDER BY node, attribute
         ), children AS (
             INSERT INTO pg_temp.stardt_nodes (parent, path, attribute, code, gain, size, counts)
-            SELECT node,
-                   path || (rank() OVER (PARTITION BY node ORDER BY c.code < 0, c.code))::int - 1,
+            SELECT node, path || (rank() OVER missing_last - 1)::integer,
                    c.attribute, c.code, chosen.gain, sum(n), jsonb_object_agg(class, n::bigint)
             FROM chosen JOIN cells c USING (node, attribute) JOIN pg_temp.stardt_nodes ON id = node
             GROUP BY node, path, c.attribute, c.code, chosen.gain
+            WINDOW missing_last AS (PARTITION BY node ORDER BY c.code < 0, c.code)
             RETURNING *
         )
         INSERT INTO pg_temp.stardt_members
@@ -80,12 +82,12 @@ BEGIN
                    path[cardinality(path)] AS branch
             FROM pg_temp.stardt_nodes
         ), branches AS (
-            SELECT *, lead(low) OVER siblings AS next_low,
-                   first_value(branch) OVER (PARTITION BY parent ORDER BY size DESC, branch) AS largest
+            SELECT *, lead(low) OVER (siblings ORDER BY branch) AS next_low,
+                   first_value(branch) OVER (siblings ORDER BY size DESC, branch) AS largest
             FROM numbered
             JOIN pg_temp.stardt_columns USING (attribute)
             LEFT JOIN pg_temp.stardt_codes USING (attribute, code)
-            WINDOW siblings AS (PARTITION BY parent ORDER BY branch)
+            WINDOW siblings AS (PARTITION BY parent)
         ), splits AS (
             SELECT parent AS id, jsonb_build_object(
                 'feature', attribute - 1,
@@ -97,8 +99,9 @@ BEGIN
                 'thresholds', array_remove(array_agg(
                     stardt._to_text(type, stardt._midpoint(type, high, next_low)) ORDER BY branch
                 ), NULL),
-                'categories', coalesce(jsonb_agg(array_remove(ARRAY[category], NULL) ORDER BY branch)
-                                       FILTER (WHERE categorical), '[]')) AS split
+                'categories', coalesce(
+                    jsonb_agg(array_remove(ARRAY[category], NULL) ORDER BY branch)
+                    FILTER (WHERE categorical), '[]')) AS split
             FROM branches GROUP BY parent, attribute, gain, largest
         )
         SELECT jsonb_agg(jsonb_build_object(
@@ -151,11 +154,11 @@ AS $$
 DECLARE
     fault text := CASE
         WHEN coalesce(name, '') = '' THEN 'the tree needs a name'
-        WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name AND relkind IN ('r', 'p', 'v', 'm', 'f'))
+        WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name AND relkind::text ~ '[rpvmf]')
             THEN format('%s is not a table or a view', coalesce(table_name::text, 'NULL'))
         WHEN coalesce(cardinality(attributes), 0) = 0 THEN 'name at least one attribute'
         WHEN max_depth BETWEEN 1 AND 200 IS NOT TRUE THEN 'max_depth must be from 1 to 200'
-        WHEN max_bins BETWEEN 2 AND 4096 IS NOT TRUE THEN 'max_bins must be from 2 to 4096'
+        WHEN max_bins BETWEEN 2 AND 255 IS NOT TRUE THEN 'max_bins must be from 2 to 255'
     END;
 BEGIN
     IF fault IS NOT NULL THEN

@@ -70,7 +70,8 @@ BEGIN
     FROM walk, LATERAL (
         SELECT sum(n::bigint)::bigint, (array_agg(class ORDER BY n::bigint DESC, place))[1],
                jsonb_object_agg(class, n)
-        FROM ROWS FROM (jsonb_array_elements_text(classes), jsonb_array_elements(nodes -> id -> 'counts'))
+        FROM ROWS FROM (jsonb_array_elements_text(classes),
+                        jsonb_array_elements(nodes -> id -> 'counts'))
             WITH ORDINALITY AS c(class, n, place)) AS tally
     ORDER BY id;
 END
@@ -83,7 +84,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH RECURSIVE nodes AS (SELECT * FROM stardt.nodes(name)), paths(node, rule) AS (
         SELECT 0, NULL::text
         UNION ALL
-        SELECT n.node, concat_ws(' AND ', rule, condition) FROM paths p JOIN nodes n ON parent = p.node
+        SELECT n.node, concat_ws(' AND ', rule, condition)
+        FROM paths p JOIN nodes n ON parent = p.node
     )
     SELECT node, coalesce(rule, 'true'), prediction, rows, (counts -> prediction)::float8 / rows
     FROM paths JOIN nodes USING (node) WHERE feature IS NULL ORDER BY node

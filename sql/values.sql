@@ -116,6 +116,7 @@ BEGIN
     RETURN concat(
         to_char(year, 'FM9990000'), to_char(extract(month FROM day), 'FM"-"00'),
         to_char(extract(day FROM day), 'FM"-"00'),
-        CASE kind WHEN 'timestamp' THEN ' ' || clock WHEN 'timestamptz' THEN ' ' || clock || '+00' END);
+        CASE WHEN kind <> 'date' THEN ' ' || clock END,
+        CASE kind WHEN 'timestamptz' THEN '+00' END);
 END
 $$;
