@@ -32,7 +32,7 @@ class Located:
 
     @property
     def binder(self) -> Binder:
-        return Binder(self.roles, self.tables, self.engine.dialect)
+        return Binder(self.roles, self.tables, self.engine)
 
     def rows(self, spec: StarSpec) -> Definition:
         return Definition(
@@ -66,6 +66,13 @@ class Located:
         )
         check_links(self.engine, self.roles, self.tables, dimensions)
         return dimensions
+
+    def can_run(self, expression: Expression) -> bool:
+        """Whether the columns that an expression from the model names, and their keys, are here."""
+        places = [(reference.role, reference.column) for reference in expression.references]
+        for role in self.roles.on_the_way(expression.roles):
+            places += [(self.roles.parent(role), name) for name in self.roles[role].foreign_key]
+        return all(role in self.tables and c in self.tables[role].columns for role, c in places)
 
     def _need(self, role: int, columns: Iterable[str]) -> None:
         if role not in self.tables:

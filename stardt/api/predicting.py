@@ -73,7 +73,7 @@ def evaluate(here: Located, spec: StarSpec, allow_orphans: bool) -> Evaluation:
     target, rows = model.target, replace(here.rows(spec), target=model.target)
     same_table = here.roles[ROOT].table.name == model.star.roles[ROOT].table.name
     # On the training table, training's filter tells whether any of these rows were learned from.
-    training_filters = model.star.where if same_table else ()
+    training_filters = [e for e in model.star.where if same_table and here.can_run(e)]
     used = scoring.used_roles(model)
     needed = here.begin({*used, *rows.expression_roles}, [target.expression, *training_filters])
     kinds = NUMBERS if target.type.kind in NUMBERS else [target.type.kind]

@@ -56,7 +56,7 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     if not any(column.readable for column in table.columns.values()):
         raise InputError(f"you may not read {root}; ask for SELECT on it, and USAGE on its schema")
 
-    binder = Binder(found.roles, found.tables, dialect)
+    binder = Binder(found.roles, found.tables, engine)
     target = weight = None
     if spec.target is not None:
         expression = binder.bind(spec.target)
@@ -70,7 +70,9 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     where = bind_filters(engine, found.roles, binder, spec.where)
     key = tuple(table.column(name).name for name in spec.key) or table.primary_key
     definition = Definition(found.roles, key, target, where, weight)
-    return ResolvedStar(definition, found, select_features(found, definition, spec.lists))
+    in_target = binder.columns_used(target.expression) if target else set()
+    selection = select_features(found, definition, spec.lists, in_target)
+    return ResolvedStar(definition, found, selection)
 
 
 def bind_filters(

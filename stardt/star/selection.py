@@ -46,7 +46,9 @@ class Selection:
     roles_left_out: dict[int, str] = field(default_factory=dict)
 
 
-def select_features(found: Discovery, definition: Definition, lists: Lists) -> Selection:
+def select_features(
+    found: Discovery, definition: Definition, lists: Lists, in_target: set[Place]
+) -> Selection:
     patterns = _Patterns(found)
     excluded_roles = {role for text in lists.exclude for role in patterns.roles(text)}
     if ROOT in excluded_roles:
@@ -58,7 +60,10 @@ def select_features(found: Discovery, definition: Definition, lists: Lists) -> S
     categorical = patterns.places("--categorical", lists.categorical)
     by_name = [*(lists.features or ()), *lists.include, *lists.categorical]
     named = patterns.places("", [t for t in by_name if "*" not in t and not patterns.roles(t)])
-    forbidden = _forbidden(found, definition)
+    # "*_id" asks for keys as surely as their names do, but "planes.*" only asks for a table.
+    narrow = [t for t in [*lists.include, *lists.categorical] if _is_narrow_pattern(t)]
+    asked = named | patterns.places("", narrow)
+    forbidden = _forbidden(found, definition, in_target)
     selection = Selection(roles_left_out=_roles_left_out(found, definition, excluded_roles))
 
     for role, table in found.tables.items():
@@ -73,7 +78,7 @@ def select_features(found: Discovery, definition: Definition, lists: Lists) -> S
             elif (reason := _unusable(column)) and place in named:
                 raise InputError(f"{found.roles[role].name}.{column.name} cannot be used: {reason}")
             reason = forbidden.get(place) or reason
-            if not reason and place not in named:
+            if not reason and place not in asked:
                 is_key = column.name in {*found.key_columns[role], *table.primary_key}
                 reason = "key" if is_key else _unlikely(column)
             if reason or column.type is None:
@@ -81,9 +86,13 @@ def select_features(found: Discovery, definition: Definition, lists: Lists) -> S
                 continue
             is_category = place in categorical or not column.type.ordered
             selection.candidates.append(
-                Candidate(role, column.name, column.type, is_category, place in named)
+                Candidate(role, column.name, column.type, is_category, place in asked)
             )
     return selection
+
+
+def _is_narrow_pattern(text: str) -> bool:
+    return "*" in text and names.dotted_parts(text)[-1] != "*"
 
 
 def _unusable(column: Column) -> str:
@@ -99,22 +108,18 @@ def _unlikely(column: Column) -> str:
     return "named like a key" if whole and _KEY_NAME.fullmatch(column.name) else ""
 
 
-def _forbidden(found: Discovery, definition: Definition) -> dict[Place, str]:
+def _forbidden(found: Discovery, definition: Definition, in_target: set[Place]) -> dict[Place, str]:
     """Columns that no list can make into features."""
     forbidden = {
         (ROOT, name): "key" for name in definition.key if name not in found.tables[ROOT].primary_key
     }
     if definition.weight and (column := definition.weight.bare_column):
         forbidden[column.role, column.column] = "the weight"
-    if definition.target:
-        expression = definition.target.expression
-        for reference in expression.references:
-            for role, table in found.tables.items():
-                if table.name == found.roles[reference.role].table:
-                    forbidden[role, reference.column] = "used by the target"
-        if (column := expression.bare_column) and column.role != ROOT:
-            for name in found.roles[column.role].foreign_key:
-                forbidden[found.roles.parent(column.role), name] = "key to the target's table"
+    forbidden |= dict.fromkeys(in_target, "used by the target")
+    column = definition.target.expression.bare_column if definition.target else None
+    if column and column.role != ROOT:
+        for name in found.roles[column.role].foreign_key:
+            forbidden[found.roles.parent(column.role), name] = "key to the target's table"
     return forbidden
 
 
