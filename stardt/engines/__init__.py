@@ -1,6 +1,7 @@
 """The databases that stardt runs on. Nothing outside this package asks which one it has."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -37,7 +38,8 @@ def connect(source: object, access: Access, tracer: Tracer | None = None) -> Ite
 def _is_postgres(source: object) -> bool:
     if isinstance(source, str):
         # libpq also takes settings, as in "host=db dbname=sales".
-        return "://" in source or ("=" in source and not os.path.lexists(source))
+        settings = re.match(r"\s*\w+\s*=", source) and not os.path.lexists(source)
+        return "://" in source or bool(settings)
     library = type(source).__module__.partition(".")[0]
     if isinstance(source, os.PathLike) or library.endswith("duckdb"):
         return False

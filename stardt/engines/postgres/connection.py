@@ -119,7 +119,9 @@ def _settings(url: str) -> dict[str, Any]:
             raise InputError("stardt reads postgresql:// URLs and DuckDB files, not this URL")
         # SQLAlchemy allows a bare "/" or "%" in a password. libpq would read the pieces of such
         # a password as a port or a database, and quote them in its errors.
-        if login := re.match(r"([^:/?@]*):([^?]*|[^@=]*)@", rest):
+        # It ends at the last "@" before the settings, which start with "?name=".
+        address = re.split(r"\?(?=\w+=)", rest)[0]
+        if login := re.match(r"([^:/?]*):(.*)@", address, re.DOTALL):
             rest = f"{login[1]}:{quote(unquote(login[2]), safe='')}@{rest[login.end() :]}"
         url = f"postgresql://{rest}"
     try:
