@@ -56,10 +56,12 @@ def midpoint(kind: ColumnType, below: Number, above: Number) -> Number:
     """A threshold with below <= threshold < above: the midpoint, rounded down to the type."""
     if below == -math.inf or above == math.inf:
         return below
-    middle = (Fraction(below) + Fraction(above)) / 2
     if kind.kind in FLOATS:
-        rounded = float(np.float32(float(middle)) if kind.kind is Kind.FLOAT32 else middle)
-        return rounded if rounded < above else below
+        # Halve the decimals that people see, to get 1017.35 and not 1017.3499999999999.
+        half = float((Fraction(to_text(kind, below)) + Fraction(to_text(kind, above))) / 2)
+        rounded = float(np.float32(half)) if kind.kind is Kind.FLOAT32 else half
+        return rounded if below <= rounded < above else below
+    middle = (Fraction(below) + Fraction(above)) / 2
     if kind.scale is None:
         return middle
     step = Fraction(10) ** -kind.scale

@@ -1,9 +1,10 @@
 """A real database with a schema of its own, for one test."""
 
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import duckdb
 import psycopg2
+import sqlalchemy
 
 import stardt
 
@@ -47,6 +48,20 @@ class Postgres(Database):
 
     def connect(self):
         return closing(psycopg2.connect(self.source, options=f"-c search_path={self.schema}"))
+
+    @contextmanager
+    def engine(self, options="", **pooling):
+        """A SQLAlchemy Engine, whose connections start with these libpq options."""
+        options = f"-c search_path={self.schema} {options}"
+        engine = sqlalchemy.create_engine(
+            "postgresql+psycopg2://",
+            creator=lambda: psycopg2.connect(self.source, options=options),
+            **pooling,
+        )
+        try:
+            yield engine
+        finally:
+            engine.dispose()
 
     def run(self, statement):
         with self.connect() as connection, connection, connection.cursor() as cursor:

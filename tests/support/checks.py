@@ -1,0 +1,35 @@
+"""Steps and checks that many tests share."""
+
+import csv
+from collections import Counter
+
+import stardt
+
+
+def grow(star, **options):
+    """An unpruned tree."""
+    return stardt.DecisionTree(**{"prune": "none", **options}).fit(star)
+
+
+def features_of(model):
+    return [model.fitted.feature_name(f) for f in range(len(model.fitted.features))]
+
+
+def leaf_rows(model):
+    return {node["node"]: node["rows"] for node in model.nodes() if node["feature"] is None}
+
+
+def is_pure(model):
+    tree = model.fitted.tree
+    return all(max(tree.nodes[leaf].counts) == tree.nodes[leaf].rows for leaf in tree.leaves)
+
+
+def assert_scored_as_counted(db, model, query=None):
+    """The scoring SQL gives each leaf as many rows as training counted there."""
+    scored = db.run(f"SELECT leaf FROM ({query or model.to_sql(db.name)}) AS scores")
+    assert Counter(leaf for (leaf,) in scored) == leaf_rows(model)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
