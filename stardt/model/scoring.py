@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
 
 from stardt import names, sql
 from stardt.engines.dialect import Dialect
@@ -13,6 +11,7 @@ from stardt.model.conditions import Condition, merged
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.definition import Definition
+from stardt.star.expressions import parse
 from stardt.star.roles import ROOT
 
 
@@ -95,9 +94,8 @@ def _in_target_type(model: Fitted, prediction: Expr, dialect: Dialect) -> Expr:
     native = model.target.type.native
     if not native or dialect.name != model.dialect:
         return prediction
-    try:
-        return exp.Cast(
-            this=prediction, to=sqlglot.parse_one(native, dialect.name, into=exp.DataType)
-        )
-    except SqlglotError as error:
-        raise InputError(f"the model's target has an unknown type, {native}") from error
+    # Only inside a cast does sqlglot read the name of a user's own type, such as an enum.
+    cast = parse(f"CAST(NULL AS {native})", dialect.name)
+    if not isinstance(cast, exp.Cast) or not isinstance(cast.this, exp.Null):
+        raise InputError(f"the model's target has an unknown type, {native}")
+    return exp.Cast(this=prediction, to=cast.to)
