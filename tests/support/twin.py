@@ -10,13 +10,15 @@ from fractions import Fraction
 from itertools import pairwise
 
 TIE = 1e-12
+RATIO_TIE = 1e-10
+UPPER_QUARTILE = 0.6744897501960817  # of the normal distribution, for C4.5's 25% confidence
 
 
 @dataclass
 class Node:
     rows: list
     feature: str | None = None
-    test: object = None  # (below, above), None for "is missing", or the two sets of categories
+    test: tuple = ()  # the (below, above) of each threshold, or each branch's set of categories
     missing: int | None = None
     gain: float = 0
     children: list = field(default_factory=list)
@@ -25,6 +27,9 @@ class Node:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    def leaves(self):
+        return [node for node in self.walk() if not node.children]
 
 
 def mass(rows):
@@ -46,6 +51,25 @@ def impurity(rows, criterion):
     return -total * sum(p * math.log2(p) for p in shares)
 
 
+def heaviest(sides):
+    sizes = list(map(mass, sides))
+    return sizes.index(max(sizes))
+
+
+def gain_of(split):
+    return split[0]
+
+
+def gain_ratio_of(split):
+    sizes = list(map(mass, split[-1]))
+    return gain_of(split) / -sum(size * math.log2(size / sum(sizes)) for size in sizes)
+
+
+def first_best(splits, score, tie):
+    best = max(map(score, splits), default=None)
+    return next((split for split in splits if score(split) >= best - tie), None)
+
+
 def quantile_bins(values, most):
     """Each value's bin as (least, greatest): the quantile that holds the middle of its rows."""
     counts, before, members = Counter(v for v in values if v is not None), 0, {}
@@ -59,6 +83,8 @@ def quantile_bins(values, most):
 
 @dataclass
 class Twin:
+    """CART, unpruned."""
+
     features: dict  # name: whether it is categorical
     criterion: str = "gini"
     max_depth: int = 10
@@ -78,13 +104,13 @@ class Twin:
         }
         root = Node(rows)
         waiting = [(root, (), self.best_split(rows, 0))]
-        while len(waiting) < (self.max_leaves or math.inf):
-            if not (ready := [entry for entry in waiting if entry[2]]):
-                break
+        while ready := [entry for entry in waiting if entry[2]]:
             most = max(split[0] for _, _, split in ready)
             tied = (e for e in ready if e[2][0] >= most - TIE * self.total)
             node, path, split = entry = min(tied, key=lambda e: e[1])
             waiting = [other for other in waiting if other is not entry]
+            if len(waiting) + len(split[-1]) > (self.max_leaves or math.inf):
+                break
             node.gain, node.feature, node.test, node.missing, sides = split
             node.children = [Node(side) for side in sides]
             for branch, child in enumerate(node.children):
@@ -94,18 +120,25 @@ class Twin:
     def best_split(self, rows, depth):
         if depth >= self.max_depth or len(rows) < self.min_samples_split or len(masses(rows)) < 2:
             return None
+        offers = [split for name in self.features if (split := self.best_of_feature(rows, name))]
+        split = self.choose(offers, rows) if offers else None
+        return split if split and split[0] / self.total + TIE >= self.min_gain else None
+
+    def best_of_feature(self, rows, name):
         before, scored = impurity(rows, self.criterion), []
-        for name, categorical in self.features.items():
-            for test, missing, sides in (self.subsets if categorical else self.cuts)(rows, name):
-                if min(map(len, sides)) >= self.min_samples_leaf:
-                    gain = before - sum(impurity(side, self.criterion) for side in sides)
-                    if all(row[0][name] is not None for row in rows):
-                        missing = int(mass(sides[1]) > mass(sides[0]))
-                    scored.append((gain, name, test, missing, sides))
-        best = max((split[0] for split in scored), default=-math.inf)
-        if best / self.total + TIE < self.min_gain:
-            return None
-        return next(split for split in scored if split[0] >= best - TIE * mass(rows))
+        for test, missing, sides in self.candidates(rows, name):
+            if len(sides) > 1 and min(map(len, sides)) >= self.min_samples_leaf:
+                gain = before - sum(impurity(side, self.criterion) for side in sides)
+                if all(row[0][name] is not None for row in rows):
+                    missing = heaviest(sides)
+                scored.append((gain, name, test, missing, sides))
+        return first_best(scored, gain_of, TIE * mass(rows))
+
+    def choose(self, offers, rows):
+        return first_best(offers, gain_of, TIE * mass(rows))
+
+    def candidates(self, rows, name):
+        return (self.subsets if self.features[name] else self.cuts)(rows, name)
 
     def cuts(self, rows, name):
         absent = [row for row in rows if row[0][name] is None]
@@ -115,9 +148,9 @@ class Twin:
         ):
             left = [row for row in present if row[0][name] <= below]
             right = [row for row in present if row[0][name] > below]
-            yield (below, above), 1, (left, right + absent)
-            yield (below, above), 0, (left + absent, right)
-        yield None, 1, (present, absent)
+            yield ((below, above),), 1, (left, right + absent)
+            yield ((below, above),), 0, (left + absent, right)
+        yield (), 1, (present, absent)
 
     def subsets(self, rows, name):
         seen = {row[0][name] for row in rows}
@@ -146,6 +179,96 @@ class Twin:
             yield groups, int(None not in first), (left, right)
 
 
+@dataclass
+class Id3Twin(Twin):
+    """A branch for each category or range at the node, and a last one for missing values."""
+
+    criterion: str = "entropy"
+    max_bins: int | None = 10
+
+    def candidates(self, rows, name):
+        categorical, branches = self.features[name], {}
+        for row in rows:
+            if (value := row[0][name]) is not None:
+                key = value if categorical else self.bins[name][value]
+                branches.setdefault(key, []).append(row)
+        keys = sorted(branches)
+        absent = [row for row in rows if row[0][name] is None]
+        sides = [branches[key] for key in keys] + [absent] * bool(absent)
+        if categorical:
+            test = [{str(key)} for key in keys] + [set()] * bool(absent)
+        else:
+            test = [(below, above) for (_, below), (above, _) in pairwise(keys)]
+        yield tuple(test), len(keys), sides
+
+    def choose(self, offers, rows):
+        tie = TIE * mass(rows)
+        if max(map(gain_of, offers)) <= tie:
+            return None
+        if self.criterion != "gain_ratio":
+            return first_best(offers, gain_of, tie)
+        gains = [gain for gain, name, *_ in offers if self.features[name] or gain > tie]
+        enough = sum(gains) / len(gains) - mass(rows) / 1000
+        return first_best([s for s in offers if gain_of(s) >= enough], gain_ratio_of, RATIO_TIE)
+
+
+@dataclass
+class C45Twin(Id3Twin):
+    """ID3's branches for categories, one threshold for numbers, and Quinlan's pruning."""
+
+    criterion: str = "gain_ratio"
+    max_bins: int | None = None
+    prune: str = "pessimistic"
+
+    def candidates(self, rows, name):
+        if self.features[name]:
+            splits, least = super().candidates(rows, name), 2
+        else:
+            splits = self.cuts(rows, name)
+            least = min(max(Fraction(len(rows), 10 * len(self.classes)), 2), 25)
+        return (split for split in splits if sum(len(side) >= least for side in split[-1]) >= 2)
+
+    def fit(self, rows):
+        root = super().fit(rows)
+        whole = all(weight % 1 == 0 for _, _, weight in rows)
+        self.cases_per_weight = 1 if whole else len(rows) / mass(rows)
+        self.collapse(root)
+        if self.prune == "pessimistic":
+            self.cut_back(root)
+        return root
+
+    def errors(self, node):
+        return (mass(node.rows) - max(masses(node.rows).values())) * self.cases_per_weight
+
+    def likely_errors(self, node):
+        return upper_limit(self.errors(node), mass(node.rows) * self.cases_per_weight)
+
+    def collapse(self, node):
+        if sum(map(self.errors, node.leaves())) >= self.errors(node) - 0.001:
+            node.feature, node.children = None, []
+        for child in node.children:
+            self.collapse(child)
+
+    def cut_back(self, node):
+        for child in node.children:
+            self.cut_back(child)
+        if self.likely_errors(node) <= sum(map(self.likely_errors, node.leaves())) + 0.1:
+            node.feature, node.children = None, []
+
+
+def upper_limit(errors, cases):
+    """The errors at the greatest rate that would still show so few one time in four."""
+    if errors < 1:
+        clean = cases * (1 - 0.25 ** (1 / cases))
+        return clean + errors * (upper_limit(1, cases) - clean)
+    if errors + 0.5 >= cases:
+        return cases
+    # The greater root of (x - seen)**2 = z**2 * x * (1 - x / cases), with seen = errors + 1/2.
+    seen, square = errors + 0.5, UPPER_QUARTILE**2
+    a, b = 1 + square / cases, 2 * seen + square
+    return (b + math.sqrt(b * b - 4 * a * seen * seen)) / (2 * a)
+
+
 def assert_same_tree(model, root, classes):
     """Node for node: class counts, feature, side of missing values, and threshold or subsets."""
     nodes, expected = model.fitted.tree.nodes, list(root.walk())
@@ -158,12 +281,10 @@ def assert_same_tree(model, root, classes):
         if not node.split:
             continue
         assert node.split.missing == twin.missing, number
+        assert node.split.unseen == heaviest([child.rows for child in twin.children]), number
         if node.split.categories:
             assert tuple(map(set, node.split.categories)) == twin.test, number
-        elif twin.test is None:
-            assert node.split.thresholds == (), number
         else:
-            below, above = twin.test
-            middle = (below + above) // 2 if isinstance(below, int) else (below + above) / 2
-            assert [float(text) for text in node.split.thresholds] == [float(middle)], number
+            middles = [(a + b) // 2 if isinstance(a, int) else (a + b) / 2 for a, b in twin.test]
+            assert list(map(float, node.split.thresholds)) == list(map(float, middles)), number
     assert len(nodes) == len(expected)
