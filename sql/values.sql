@@ -51,26 +51,45 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE matches
 $$;
 
--- A threshold with below <= threshold < above: the midpoint, rounded down to the type.
-CREATE OR REPLACE FUNCTION stardt._midpoint(type jsonb, below numeric, above numeric)
-RETURNS numeric
+-- The float nearest to a number, as the shortest decimal that reads back as that float.
+CREATE OR REPLACE FUNCTION stardt._shortest(kind text, number numeric) RETURNS numeric
 LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3
 AS $$
 DECLARE
+    single boolean := kind = 'float32';
+    printed numeric;
+BEGIN
+    IF abs(number) < (CASE WHEN single THEN 1e-45 ELSE 2.5e-324 END) THEN
+        RETURN 0;  -- underflow is an error in a cast
+    END IF;
+    printed := CASE WHEN single THEN number::float8::real::text ELSE number::float8::text END;
+    IF abs(printed) NOT BETWEEN 1e7 AND (CASE WHEN single THEN 1e30 ELSE 1e50 END) THEN
+        RETURN printed;
+    END IF;
+    -- Python prints 1e23, and PostgreSQL 9.999999999999999e22: it shuns a decimal that is exactly
+    -- between two floats. Only in this range can such a decimal be the shortest.
+    RETURN coalesce((
+        SELECT rounded FROM generate_series(1, 50) AS zeros, round(printed, -zeros) AS rounded
+        WHERE CASE WHEN single THEN rounded::real = printed::real
+                   ELSE rounded::float8 = printed::float8 END
+        ORDER BY zeros DESC LIMIT 1), printed);
+END
+$$;
+
+-- A threshold with below <= threshold < above: the midpoint, rounded down to the type.
+CREATE OR REPLACE FUNCTION stardt._midpoint(type jsonb, below numeric, above numeric)
+RETURNS numeric LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kind text := type ->> 'kind';
     middle numeric := (below + above) * 0.5;
     scale integer := type ->> 'scale';
 BEGIN
     IF below = '-infinity' OR above = 'infinity' THEN
         RETURN below;
-    ELSIF type ->> 'kind' = 'float32' THEN
-        -- The tests of size keep clear of underflow and overflow, which are errors here.
-        middle := CASE WHEN above - below < 2e-45 THEN below::text
-                       ELSE ((below::real::float8 + above::real::float8) / 2)::real::text END;
-    ELSIF type ->> 'kind' = 'float64' THEN
-        middle := CASE WHEN above - below < 1e-323 THEN below::text
-                       WHEN least(abs(below), abs(above)) > 1
-                           THEN (below::float8 / 2 + above::float8 / 2)::text
-                       ELSE ((below::float8 + above::float8) / 2)::text END;
+    ELSIF kind IN ('float32', 'float64') THEN
+        below := stardt._shortest(kind, below);
+        above := stardt._shortest(kind, above);
+        middle := stardt._shortest(kind, (below + above) * 0.5);
     ELSIF scale IS NOT NULL THEN
         middle := floor(middle * ('1e' || scale)::numeric) * ('1e-' || scale)::numeric;
     END IF;
@@ -80,8 +99,7 @@ $$;
 
 -- The text that a model stores for an ordered value.
 CREATE OR REPLACE FUNCTION stardt._to_text(type jsonb, number numeric) RETURNS text
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3
-AS $$
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     kind text := type ->> 'kind';
     sign text := CASE WHEN number < 0 THEN '-' ELSE '' END;
@@ -96,9 +114,12 @@ BEGIN
     ELSIF kind IN ('integer', 'decimal') THEN
         RETURN trim_scale(number);
     ELSIF kind IN ('float32', 'float64') THEN
-        RETURN regexp_replace(
-            CASE kind WHEN 'float32' THEN number::real::text ELSE number::float8::text END,
-            '(?<=^-?[0-9]+)$', '.0');
+        number := trim_scale(stardt._shortest(kind, number));
+        RETURN CASE  -- as Python's repr
+            WHEN number = 0 OR abs(number) >= 1e-4 AND abs(number) < 1e16
+                THEN round(number, greatest(scale(number), 1))::text
+            ELSE regexp_replace(ltrim(to_char(number, '9.9999999999999999EEEE')), '[.]?0*e', 'e')
+        END;
     END IF;
     seconds := CASE kind WHEN 'date' THEN number * 86400 WHEN 'interval' THEN abs(number)
                          ELSE number END;

@@ -74,7 +74,8 @@ def to_text(kind: ColumnType, value: Number) -> str:
         return "infinity" if value > 0 else "-infinity"
     match kind.kind:
         case Kind.FLOAT32:
-            return str(np.float32(value + 0.0))  # adding zero turns -0.0 into 0.0
+            # numpy finds the digits, but where it starts to use an exponent varies by version.
+            return repr(float(str(np.float32(value))) + 0.0)  # adding zero turns -0.0 into 0.0
         case Kind.FLOAT64:
             return repr(float(value) + 0.0)
         case Kind.INTEGER | Kind.DECIMAL:
