@@ -70,6 +70,7 @@ class Grower:
 
     def grow(self) -> None:
         root = self._root
+        undone: dict[Node, float] = {}
         families = [_Family([root], [root])] if self._may_split(root) else []
         while families:
             level = [node for family in families for node in family.searched]
@@ -77,7 +78,7 @@ class Grower:
             log.progress(f"Depth {level[0].depth}: {log.counted(len(level), 'node')}, {rows}")
             histograms = self._search(families)
             if self._settings.max_leaves:
-                _keep_best_first(root, self._settings.max_leaves)
+                _keep_best_first(root, self._settings.max_leaves, undone)
             parents = [node for node in level if node.split]
             families = [f for n in parents if (f := self._family(n, histograms.pop(n.id, None)))]
             if families:
@@ -155,25 +156,28 @@ class Grower:
             )
 
 
-def _keep_best_first(root: Node, most_leaves: int) -> None:
+def _keep_best_first(root: Node, most_leaves: int, undone: dict[Node, float]) -> None:
     """Undo the splits that growth by greatest gain first would not have come to.
 
     Deeper splits can only push others further back, so what is undone now would never return.
-    Equal gains go to the leftmost node.
+    Equal gains go to the leftmost node. Growth ends at the first split with too many branches to
+    fit, so `undone` keeps the gains of such splits, to end it there at later levels too.
     """
     step = TIE * root.stats[MASS].sum()
     waiting: list[tuple[int, tuple[int, ...], Node]] = []
 
     def offer(node: Node, path: tuple[int, ...]) -> None:
-        if node.split:
-            heapq.heappush(waiting, (-round(node.split.gain / step), path, node))
+        if (gain := node.split.gain if node.split else undone.get(node)) is not None:
+            heapq.heappush(waiting, (-round(gain / step), path, node))
 
     offer(root, ())
     leaves = 1
-    while waiting and leaves + len(waiting[0][2].children) - 1 <= most_leaves:
+    while waiting and 0 < len(waiting[0][2].children) <= most_leaves - leaves + 1:
         _, path, node = heapq.heappop(waiting)
         leaves += len(node.children) - 1
         for branch, child in enumerate(node.children):
             offer(child, (*path, branch))
     for *_, node in waiting:
-        node.make_leaf()
+        if node.split:
+            undone[node] = node.split.gain
+            node.make_leaf()
