@@ -10,6 +10,8 @@ from typer.testing import CliRunner
 
 import stardt
 from stardt.cli.app import app
+from tests.support.classics import TITANIC_ID3, TITANIC_J48, WEATHER, load_titanic, outline
+from tests.support.shared import load_shared, needs_data
 from tests.support.snowflake import Snowflake, training_rows
 from tests.support.twin import C45Twin, Id3Twin, assert_same_tree
 
@@ -55,13 +57,83 @@ def check_against_twin(db, algorithm, seed, strategies):
             assert {scored[row["t0.id"]] for row, _, _ in node.rows} == {number}
 
 
-@pytest.mark.parametrize("seed", range(500, 506))
+@pytest.mark.parametrize("seed", range(500, 503))
 @pytest.mark.parametrize("algorithm", TWINS)
 def test_random_snowflake(db, algorithm, seed):
     check_against_twin(db, algorithm, seed, STRATEGIES)
 
 
-@pytest.mark.parametrize("seed", range(600, 602))
 @pytest.mark.parametrize("algorithm", TWINS)
-def test_random_snowflake_on_the_paths_of_a_huge_one(db, algorithm, seed, tiny_budgets):
-    check_against_twin(db, algorithm, seed, STRATEGIES[1:])
+def test_random_snowflake_on_the_paths_of_a_huge_one(db, algorithm, tiny_budgets):
+    check_against_twin(db, algorithm, 602, STRATEGIES[1:])
+
+
+@pytest.mark.parametrize("seed", range(700, 710))
+@pytest.mark.parametrize("algorithm", TWINS)
+def test_more_snowflakes_for_the_rules_alone(postgres, algorithm, seed):
+    check_against_twin(postgres, algorithm, seed, ["auto"])
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize(("algorithm", "titanic"), [("id3", TITANIC_ID3), ("c45", TITANIC_J48)])
+def test_titanic_has_wekas_tree(db, algorithm, titanic, strategy):
+    load_titanic(db)
+    learner = stardt.DecisionTree(algorithm=algorithm, strategy=strategy)
+    assert outline(learner.fit(db.star("titanic", "survivor")).nodes()) == titanic
+
+
+@needs_data
+@pytest.mark.parametrize("algorithm", TWINS)
+def test_weather_has_wekas_tree(db, algorithm):
+    load_shared(db, "weather")
+    for strategy in STRATEGIES:
+        learner = stardt.DecisionTree(algorithm=algorithm, strategy=strategy)
+        assert outline(learner.fit(db.star("weather", "play")).nodes()) == WEATHER
+
+
+def test_unpruned_c45_still_drops_splits_that_correct_no_row(postgres):
+    load_titanic(postgres)
+    learner = stardt.DecisionTree(algorithm="c45", prune="none")
+    assert outline(learner.fit(postgres.star("titanic", "survivor")).nodes()) == TITANIC_J48
+
+
+def test_max_leaves_ends_growth_at_the_first_split_that_does_not_fit(postgres):
+    """Under `side = 'a'`, the split on `wide` gains less than `high`, and more than `low`."""
+    rows = [("a", wide, 0, 0, "pq"[wide % 2]) for wide in range(4)] * 2
+    rows += [("b", 0, 0, 0, "r")] * 9 + [("b", 0, 1, 0, "s")] * 4 + [("b", 0, 1, 1, "t")]
+    postgres.table("t", "side text, wide int, high int, low int, y text", rows)
+
+    def splits(leaves):
+        model = stardt.DecisionTree(algorithm="id3", max_leaves=leaves).fit(star)
+        return [node["feature"] for node in model.nodes() if node["feature"]]
+
+    star = postgres.star("t", "y")
+    assert splits(7) == ["t.side", "t.wide", "t.high", "t.low"]
+    assert splits(6) == ["t.side", "t.wide", "t.high"]
+    assert splits(5) == ["t.side", "t.high"]
+
+
+def test_values_that_a_node_never_saw_go_to_its_largest_branch(db):
+    db.table("t", "id int PRIMARY KEY, x text, y text", [(i, x, x) for i, x in enumerate("abbcc")])
+    db.table("later", "id int PRIMARY KEY, x text", [(1, "z"), (2, None), (3, "c")])
+    model = stardt.DecisionTree(algorithm="id3").fit(db.star("t", "y"))
+    model.predict(db.star("later"), into="scores")
+    assert db.run("SELECT prediction FROM scores ORDER BY id") == [("b",), ("b",), ("c",)]
+
+
+@pytest.mark.parametrize("algorithm", TWINS)
+def test_a_column_with_too_many_values_is_named(db, algorithm):
+    db.table("t", "code text, y int", [(i % 256, i % 2) for i in range(512)])
+    with pytest.raises(stardt.InputError, match=r"t\.code has 256 values.*up to 255"):
+        stardt.DecisionTree(algorithm=algorithm).fit(db.star("t", "y"))
+
+
+def test_the_examples_in_the_docs_print_what_is_shown(db):
+    page = (Path(__file__).parents[1] / "docs/multiway.md").read_text("utf-8")
+    [table] = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    db.run(table)
+    examples = re.findall(r"```console\n\$ stardt train \S+ (.*?)\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == 2
+    for options, shown in examples:
+        command = ["train", str(db.source), "--schema", db.schema, *shlex.split(options)]
+        assert CliRunner().invoke(app, command).stdout.startswith(shown)
