@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stardt.engines.base import Engine
 from stardt.log import counted, printable
+from stardt.star.checks import Gaps
 from stardt.star.resolve import StarSpec, resolve
 from stardt.star.roles import ROOT
 from stardt.survey.survey import survey
@@ -82,8 +83,7 @@ def _draw(role: RoleReport, fork: str, indent: str) -> Iterator[str]:
     yield f"{heading}: {counted(role.rows or 0, 'row' if role.join else 'training row')}"
     details = [f"join: {role.join}"] if role.join else []
     if role.orphans or role.null_keys:
-        orphans = counted(role.orphans or 0, "orphan key")
-        details.append(f"no match: {orphans}, {counted(role.null_keys or 0, 'NULL key')}")
+        details.append(f"no match: {Gaps(role.null_keys or 0, role.orphans or 0)}")
     for kind in ("ordered", "categorical"):
         if columns := [column for column, its in role.features.items() if its == kind]:
             details.append(f"{kind} features: {', '.join(columns)}")

@@ -138,10 +138,7 @@ def remarks_on(star: ResolvedStar, seen: Survey, task: str | None) -> Iterator[s
         yield f"Left out of training: {log.counted(census.weightless, 'row')} of weight zero."
     for role, gaps in census.gaps.items():
         if gaps.orphans or gaps.null_keys:
-            yield (
-                f"{roles[role].name} is missing for {log.counted(gaps.orphans, 'row')} with "
-                f"an orphan key and {gaps.null_keys:,} with a NULL key; they stay in training."
-            )
+            yield f"{roles[role].name} is missing for {gaps}; such rows stay in training."
     if classes == 1:
         yield "The target has one class, so the tree is one leaf."
     elif not seen.features.kept:

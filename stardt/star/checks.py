@@ -7,6 +7,7 @@ from stardt import sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Table
 from stardt.errors import InputError
+from stardt.log import counted
 from stardt.sql import Expr
 from stardt.star.roles import ROOT, Roles
 
@@ -17,6 +18,10 @@ class Gaps:
 
     null_keys: int = 0
     orphans: int = 0
+
+    def __str__(self) -> str:
+        causes = {"an orphan key": self.orphans, "a NULL key": self.null_keys}
+        return " and ".join(f"{counted(n, 'row')} with {key}" for key, n in causes.items() if n)
 
 
 def check_links(
