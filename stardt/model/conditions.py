@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from stardt import sql
 from stardt.engines.dialect import Dialect
@@ -74,8 +75,8 @@ class Condition:
         present = sql.all_of(tests or [sql.not_null(value)]) if self.takes_values else None
         return sql.any_of([present, sql.is_null(value) if self.takes_missing else None])
 
-    def words(self, model: Fitted, most_listed: int | None = None) -> str:
-        """What training saw go this way. Values that it never saw are not mentioned."""
+    def words(self, model: Fitted, width: int | None = None) -> str:
+        """What training saw go this way. A list of categories is cut to about `width`."""
         name, kind = model.feature_name(self.feature), model.features[self.feature].type
         if not self.takes_values or self.seen == ():
             return f"{name} is missing"
@@ -86,8 +87,7 @@ class Condition:
             if self.refused == ():
                 return f"{name} is not missing"
             listed = [shown(kind, c) for c in (self.refused or () if others else self.seen)]
-            if most_listed and len(listed) > most_listed:
-                listed[most_listed:] = [f"and {len(listed) - most_listed:,} more"]
+            listed = _abridged(listed, width) if width else listed
             if len(listed) == 1:
                 test = f"{name} {'!=' if others else '='} {listed[0]}"
             else:
@@ -106,6 +106,14 @@ def shown(kind: ColumnType, value: str) -> str:
     if kind.kind in (*NUMBERS, Kind.BOOLEAN):
         return value
     return "'" + value.replace("'", "''") + "'"
+
+
+def _abridged(listed: list[str], width: int) -> list[str]:
+    """As many as fit, and at least the start of one, then a count of the rest."""
+    fitting = sum(end <= width for end in accumulate(len(value) + len(", ") for value in listed))
+    kept = listed[:fitting] or [listed[0] if len(listed[0]) <= width else listed[0][:width] + "..."]
+    rest = len(listed) - len(kept)
+    return [*kept, f"and {rest:,} more"] if rest else kept
 
 
 def merged(path: Iterable[Step]) -> list[Condition]:

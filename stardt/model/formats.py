@@ -8,12 +8,12 @@ from stardt.log import counted, printable
 from stardt.model.conditions import Condition, merged
 from stardt.model.tree import Fitted
 
-MOST_LISTED = 10  # categories on a line of the drawn tree; rules and nodes list them all
+LIST_WIDTH = 50  # characters of categories on a line of the drawn tree; other forms list them all
 
 
 def as_text(model: Fitted, top: int = 0, depth: int | None = None) -> str:
     tree = model.tree
-    title = " and ".join(c.words(model, MOST_LISTED) for c in merged(tree.path(top)))
+    title = " and ".join(c.words(model, LIST_WIDTH) for c in merged(tree.path(top)))
     lines = [f"[{top}] {title or 'all rows'}: {_outcome(model, top)}"]
     indents = {top: ""}
     for node in tree.subtree(top)[1:]:
@@ -22,7 +22,7 @@ def as_text(model: Fitted, top: int = 0, depth: int | None = None) -> str:
         step = tree.steps[node]
         is_last = node == step.split.children[-1]
         indents[node] = indents[step.parent] + ("   " if is_last else "│  ")
-        test = Condition.of(step.split, step.branch).words(model, MOST_LISTED)
+        test = Condition.of(step.split, step.branch).words(model, LIST_WIDTH)
         fork = "└─" if is_last else "├─"
         more = " ..." if tree.depths[node] == depth and tree.nodes[node].split else ""
         lines.append(f"{indents[step.parent]}{fork} [{node}] {test}: {_outcome(model, node)}{more}")

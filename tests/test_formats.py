@@ -1,0 +1,79 @@
+"""A model as text, rules, nodes and SQL."""
+
+import pytest
+
+import stardt
+from tests.support.checks import assert_scored_as_counted, grow
+from tests.support.shop import load_shop
+
+
+def test_text_rules_and_nodes(db):
+    model = grow(load_shop(db))
+    assert str(model).splitlines() == [
+        "[0] all rows: false (80.0% of 200 rows)",
+        "├─ [1] orders.kilos <= 2.5: false (100.0% of 120 rows)",
+        "└─ [2] orders.kilos > 2.5: false (50.0% of 80 rows)",
+        "   ├─ [3] regions.name = 'north': true (100.0% of 40 rows)",
+        "   └─ [4] regions.name = 'south': false (100.0% of 40 rows)",
+    ]
+    assert model.show(node=3) == (
+        "[3] orders.kilos > 2.5 and regions.name = 'north': true (100.0% of 40 rows)"
+    )
+    assert model.show("rules", node=2).splitlines() == [
+        "[3] IF orders.kilos > 2.5 AND regions.name = 'north' THEN true (100.0% of 40 rows)",
+        "[4] IF orders.kilos > 2.5 AND regions.name = 'south' THEN false (100.0% of 40 rows)",
+    ]
+    assert model.show("nodes").splitlines()[:3] == [
+        "tree,node,parent,depth,feature,condition,rows,prediction,count_false,count_true",
+        "0,0,,0,orders.kilos,,200,false,160,40",
+        "0,1,0,1,,orders.kilos <= 2.5,120,false,120,0",
+    ]
+    assert model.importances == pytest.approx({"regions.name": 0.625, "orders.kilos": 0.375})
+
+
+def test_sql_runs_on_either_engine_and_selects_a_nodes_rows(postgres, duck):
+    load_shop(postgres)
+    model = grow(load_shop(duck))
+    for db in (postgres, duck):
+        query = model.show("sql", db.name).replace(duck.schema, db.schema)
+        assert_scored_as_counted(db, model, query)
+        rows = db.run(model.show("sql", db.name, node=3).replace(duck.schema, db.schema))
+        assert sorted(rows) == db.run("SELECT * FROM orders WHERE late ORDER BY id")
+
+
+def test_a_rule_has_one_test_for_each_feature(duck):
+    duck.table("t", "x integer, y text", [(1, "a"), (3, "b"), (None, "b"), (5, "c")] * 2)
+    assert [
+        rule.partition(" THEN")[0] for rule in grow(duck.star("t", "y")).show("rules").split("\n")
+    ] == [
+        "[1] IF t.x <= 2",
+        "[3] IF 2 < t.x <= 4 or missing",
+        "[4] IF t.x > 4",
+    ]
+
+
+@pytest.mark.parametrize("length", [1, 30, 300])
+def test_long_lists_of_categories_are_cut_only_in_the_drawn_tree(duck, length):
+    values = [f"{i:02}{'x' * length}" for i in range(60)]
+    duck.table("t", "x text, y boolean", [(v, i % 2 == 0) for i, v in enumerate(values)] * 2)
+    model = grow(duck.star("t", "y", features="x"))
+    for line in str(model).splitlines()[1:]:
+        assert len(line) < 120
+        *listed, rest = line.partition("(")[2].partition(")")[0].split(", ")
+        assert rest == f"and {30 - len(listed)} more"
+    for form in ("rules", "nodes", "sql"):
+        assert all(value in model.show(form) for value in values[::2]) or all(
+            value in model.show(form) for value in values[1::2]
+        )
+
+
+def test_a_mistaken_format_dialect_or_node(duck):
+    model = grow(load_shop(duck))
+    for options, message in [
+        ({"format": "rule"}, "did you mean rules"),
+        ({"format": "sql", "dialect": "mysql"}, "there are duckdb, postgres"),
+        ({"dialect": "duckdb"}, "goes with --format sql"),
+        ({"node": -1}, "the nodes are 0 to 4"),
+    ]:
+        with pytest.raises(stardt.InputError, match=message):
+            model.show(**options)
