@@ -27,8 +27,9 @@ def save(model: Fitted, path: Path) -> None:
 
 
 def checksum(body: Any) -> str:
-    """Of the content, so that indenting the file or changing its line ends does not break it."""
-    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+    """Of the content, so that a tool may indent the file, sort its keys, or write 2.0 as 2."""
+    content = json.loads(json.dumps(body), parse_int=float)
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def load(path: Path) -> Fitted:
@@ -88,8 +89,13 @@ def _faults(model: Fitted) -> Iterator[str]:
         range(len(roles))
     ):
         yield "it uses a role that it does not have"
-    for expression in model.star.expressions:
-        expressions.parse(expression.resolved_text(model.star.roles), expression.dialect)
+    try:
+        for expression in model.star.expressions:
+            expressions.parse(expression.resolved_text(model.star.roles), expression.dialect)
+        if model.target.type.native:
+            expressions.parse_type(model.target.type.native, model.dialect)
+    except InputError as error:
+        yield str(error)
     for tree in model.trees:
         if not _is_tree(tree):
             yield "its nodes do not form a tree"
@@ -113,6 +119,8 @@ def _fits(model: Fitted, node: Node) -> bool:
             return False
     if (split := node.split) is None:
         return True
+    if not 0 <= split.gain < math.inf:
+        return False
     branches = range(len(split.children))
     if not (
         0 <= split.feature < len(model.features) and {split.missing, split.unseen} <= {*branches}

@@ -6,12 +6,11 @@ from sqlglot import exp
 
 from stardt import names, sql
 from stardt.engines.dialect import Dialect
-from stardt.errors import InputError
 from stardt.model.conditions import Condition, merged
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.definition import Definition
-from stardt.star.expressions import parse
+from stardt.star.expressions import parse_type
 from stardt.star.roles import ROOT
 
 
@@ -94,8 +93,4 @@ def _in_target_type(model: Fitted, prediction: Expr, dialect: Dialect) -> Expr:
     native = model.target.type.native
     if not native or dialect.name != model.dialect:
         return prediction
-    # Only inside a cast does sqlglot read the name of a user's own type, such as an enum.
-    cast = parse(f"CAST(NULL AS {native})", dialect.name)
-    if not isinstance(cast, exp.Cast) or not isinstance(cast.this, exp.Null):
-        raise InputError(f"the model's target has an unknown type, {native}")
-    return exp.Cast(this=prediction, to=cast.to)
+    return exp.Cast(this=prediction, to=parse_type(native, dialect.name))

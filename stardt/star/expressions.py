@@ -57,6 +57,14 @@ class Expression:
     def reads_clock(self) -> bool:
         return not self.bare_column and re.search(_CLOCK, self.text) is not None
 
+    @property
+    def spans_rows(self) -> bool:
+        """Whether it has an aggregate or a window that is not a subquery's own."""
+        if self.bare_column:
+            return False
+        calls = parse(self.text, self.dialect).find_all(exp.AggFunc, exp.Window)
+        return any(not call.find_ancestor(exp.Select) for call in calls)
+
     @cached_property
     def functions(self) -> set[str]:
         if self.bare_column:
@@ -89,6 +97,14 @@ def parse(text: str, dialect: str) -> Expr:
     if tree is None or ended or tree.find(*_WRITES):
         raise InputError(f"{text!r} is not one read-only SQL expression")
     return tree
+
+
+def parse_type(text: str, dialect: str) -> Expr:
+    # Only inside a cast does sqlglot read the name of a user's own type, such as an enum.
+    cast = parse(f"CAST(NULL AS {text})", dialect)
+    if not isinstance(cast, exp.Cast) or not isinstance(cast.this, exp.Null):
+        raise InputError(f"{text!r} is not a SQL type")
+    return cast.to
 
 
 class Binder:
