@@ -127,7 +127,7 @@ def load(model: str | os.PathLike[str], source: object = None) -> Model:
     # Path.exists would raise on a name that is too long for a file.
     if not isinstance(model, str) or (os.path.exists(path) and not path.is_dir()):  # noqa: PTH110
         return Model(file.load(path))
-    if re.search(r"://|password\s*=", model):  # the errors below would repeat a password
+    if re.search(r"://|:.*@|password\s*=", model):  # the errors below would repeat a password
         raise InputError("MODEL is a file or a stored model's name, and this is a database's URL")
     if source is None:
         raise InputError(f"there is no model file {model}; for a stored model, give --source")

@@ -90,6 +90,10 @@ def checked_type(
     """Have the database itself check an expression, before any long work starts."""
     blamed = f'{option} "{expression.text}"'
     check_steady(engine, blamed, expression)
+    if expression.spans_rows:
+        raise InputError(
+            f"{blamed} has an aggregate or a window function; compute it in a subquery or a view"
+        )
     column = expression.sql(roles, engine.dialect)
     probe = sql.select([column], roles.table(ROOT), joins=roles.joins(expression.roles), limit=0)
     try:
