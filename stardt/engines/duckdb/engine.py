@@ -174,7 +174,7 @@ def _translated(statement: str) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):  # how DuckDB reports Ctrl-C
+        if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
             raise KeyboardInterrupt from None
         raise
     except duckdb.Error as error:
