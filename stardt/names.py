@@ -30,6 +30,8 @@ def unknown(name: str, known: Iterable[str], what: str, place: str = "") -> Inpu
     message = f'there is no {what} "{name}"' + (f" in {place}" if place else "")
     if near := [k for close in folded for k in known if k.casefold() == close]:
         return InputError(f"{message}; did you mean {' or '.join(near)}?")
+    if len(known) == 1:
+        return InputError(f"{message}; there is only {known[0]}")
     if known:
         more = ", ..." if len(known) > 8 else ""
         return InputError(f"{message}; there are {', '.join(known[:8])}{more}")

@@ -80,6 +80,7 @@ def test_a_truncated_file_is_refused(tmp_path):
     ("change", "message"),
     [
         (lambda document: document.update(version=2), "version 2.*needs a newer stardt"),
+        (lambda document: document.update(version="1"), "edited or damaged.*'1'"),
         (lambda document: document.pop("format"), "not a stardt model"),
         (lambda document: document["model"]["classes"].reverse(), "edited or damaged"),
     ],

@@ -36,7 +36,7 @@ def show(
     as_json: o.Json = False,
     debug: o.Debug = False,
 ) -> None:
-    """Print a model as a tree, as rules, as a CSV of nodes, or as scoring SQL."""
+    """Print a model as a tree, rules, a CSV of nodes, or SQL."""
     with working(debug):
         loaded = stardt.load(model, source)
         text = loaded.show(format, dialect, node)
@@ -114,7 +114,7 @@ def extract(
     show_sql: o.ShowSql = False,
     debug: o.Debug = False,
 ) -> None:
-    """Write each table's training rows at a node, with their class counts."""
+    """Write each table's rows at a node, with class counts."""
     with working(debug):
         tables = stardt.load(model, source).extract(star_of(context), node, into=into)
     lines = (printable(f"{name}: {counted(rows, 'row')}") for name, rows in tables.items())

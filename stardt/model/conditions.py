@@ -109,9 +109,12 @@ def shown(kind: ColumnType, value: str) -> str:
 
 
 def _abridged(listed: list[str], width: int) -> list[str]:
-    """As many as fit, and at least the start of one, then a count of the rest."""
+    """As many as fit, or else the first with its middle cut out, then a count of the rest."""
     fitting = sum(end <= width for end in accumulate(len(value) + len(", ") for value in listed))
-    kept = listed[:fitting] or [listed[0] if len(listed[0]) <= width else listed[0][:width] + "..."]
+    first, half = listed[0], width // 2
+    kept = listed[:fitting] or [
+        f"{first[:half]}...{first[-half:]}" if len(first) > width else first
+    ]
     rest = len(listed) - len(kept)
     return [*kept, f"and {rest:,} more"] if rest else kept
 

@@ -48,6 +48,8 @@ def load(path: Path) -> Fitted:
 
 
 def check_version(version: object, origin: str) -> None:
+    if not isinstance(version, int) or version < 1:
+        raise InputError(f"{origin} was edited or damaged: its format version is {version!r}")
     if version != VERSION:
         raise InputError(
             f"{origin} has format version {version}, and this stardt reads version {VERSION}; "
