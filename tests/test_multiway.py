@@ -1,9 +1,7 @@
 """ID3 and C4.5 give the slow twin's tree on every engine and strategy."""
 
 import random
-import re
 import shlex
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -11,6 +9,7 @@ from typer.testing import CliRunner
 import stardt
 from stardt.cli.app import app
 from tests.support.classics import TITANIC_ID3, TITANIC_J48, WEATHER, load_titanic, outline
+from tests.support.pages import code_blocks, read_page
 from tests.support.shared import load_shared, needs_data
 from tests.support.snowflake import Snowflake, training_rows
 from tests.support.twin import C45Twin, Id3Twin, assert_same_tree
@@ -129,11 +128,11 @@ def test_a_column_with_too_many_values_is_named(db, algorithm):
 
 
 def test_the_examples_in_the_docs_print_what_is_shown(db):
-    page = (Path(__file__).parents[1] / "docs/multiway.md").read_text("utf-8")
-    [table] = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    (_, table), *examples = code_blocks(read_page("docs/multiway.md"))
     db.run(table)
-    examples = re.findall(r"```console\n\$ stardt train \S+ (.*?)\n(.*?)```", page, re.DOTALL)
     assert len(examples) == 2
-    for options, shown in examples:
-        command = ["train", str(db.source), "--schema", db.schema, *shlex.split(options)]
+    for _, example in examples:
+        typed, _, shown = example.partition("\n")
+        options = shlex.split(typed.removeprefix("$ stardt train "))[1:]
+        command = ["train", str(db.source), "--schema", db.schema, *options]
         assert CliRunner().invoke(app, command).stdout.startswith(shown)

@@ -20,6 +20,7 @@ from stardt.cli.app import app
 from stardt.values import ColumnType, Kind, midpoint, to_text
 from tests.support.classics import TITANIC_ID3, WEATHER, load_titanic, outline
 from tests.support.database import literal, quoted
+from tests.support.pages import code_blocks, read_page
 from tests.support.shared import load_shared, needs_data
 
 TOP = Path(__file__).parents[1]
@@ -350,9 +351,9 @@ def test_a_stored_tree_is_checked_like_a_file(titanic, change, message):
 
 
 def test_the_examples_in_the_docs_run(titanic):
-    page = (TOP / "docs/sql.md").read_text("utf-8")
+    page = read_page("docs/sql.md")
     page = re.sub(r"\b(titanic_tree|stump)\b", rf"{titanic.schema}_\1", page)
-    blocks = re.findall(r"```(sql|sh)\n(.*?)```", page, re.DOTALL)
+    blocks = [block for block in code_blocks(page) if block[0] in ("sql", "sh")]
     assert {language for language, _ in blocks} == {"sql", "sh"}
     for language, block in blocks:
         if language == "sql":
