@@ -60,7 +60,8 @@ class Reader:
         if words[-2:-1] == [">"]:
             Path(words[-1]).write_text(succeed(*words[1:-2]).stdout, "utf-8")
             return ""
-        return succeed(*words[1:]).output
+        result = succeed(*words[1:])
+        return result.stderr + result.stdout  # remarks come before the result
 
     def load_demos(self, example):
         for demo in (demo for demo in DEMOS.values() if demo.SCHEMA in example):
