@@ -58,6 +58,15 @@ def dotted_parts(text: str) -> list[str]:
     ]
 
 
+def schema_and_name(typed: str) -> tuple[str | None, str]:
+    *qualifiers, name = dotted_parts(typed)
+    if len(qualifiers) > 1:
+        raise InputError(
+            f"{typed} names a database, and stardt uses only SOURCE; write schema.table"
+        )
+    return qualifiers[0] if qualifiers else None, name
+
+
 def distinct_names(wanted: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Identifiers that stay apart when cut to length, and where letter case is ignored."""
     used = {name.casefold() for name in taken}

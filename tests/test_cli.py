@@ -54,6 +54,9 @@ def test_from_inspect_to_extract(db, tmp_path):
 
 BAD_TRAINING = [
     (["--table", "order"], "did you mean orders"),
+    (["--table", "elsewhere.main.orders"], "names a database"),
+    (["--join", "orders.id = elsewhere.main.twice.k"], "names a database"),
+    (["--join", "couriers.brand = twice.k"], "couriers.brand = twice.k compares"),
     (["--schema", "nowhere"], 'no schema "nowhere"'),
     (["--target", "lat"], "late"),
     (["--target", "kilos >"], "not a SQL expression"),
@@ -107,6 +110,8 @@ def test_bad_scoring_input(db, tmp_path):
     assert "did you mean" in refuse("predict", *rows, path, "--into", "s", "--keep", "kilo")
     assert "takes columns" in refuse("predict", *rows, path, "--into", "s", "--keep", "kilos + 1")
     assert "nowhere" in refuse("predict", *rows, path, "--into", "nowhere.s")
+    assert "names a database" in refuse("predict", *rows, path, "--into", f"other.{db.schema}.s")
+    assert "plain CSV" in refuse("predict", *rows, path, "--out", tmp_path / "scores.parquet")
     assert "1 to 63 bytes" in refuse("predict", *rows, path, "--into", "s" * 64)
     assert "no model file" in refuse("evaluate", *rows, tmp_path / "lost.json")
     assert "no model file" in refuse("show", tmp_path / "lost.json")
@@ -158,3 +163,12 @@ def test_usage_errors_exit_with_2_and_debug_lets_the_error_rise(duck):
     assert (mistyped.exit_code, "--table" in mistyped.stderr) == (2, True)
     with pytest.raises(Exception, match='no table "t"'):
         invoke("inspect", duck.source, "--table", "t", "--debug")
+
+
+def test_long_work_reports_its_progress(duck, monkeypatch):
+    load_shop(duck)
+    command = ["train", duck.source, "--table", f"{duck.schema}.orders", "--target", "late"]
+    monkeypatch.setattr("stardt.cli.terminal.QUIET_SECONDS", 3600)
+    assert succeed(*command).stderr == ""
+    monkeypatch.setattr("stardt.cli.terminal.QUIET_SECONDS", -1)
+    assert " s] Depth 1: 1 node, 80 rows" in succeed(*command).stderr

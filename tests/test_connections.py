@@ -113,6 +113,18 @@ def test_a_read_only_connection_scores_but_cannot_train(postgres, tmp_path):
         assert model.predict(star, out=tmp_path / "scores.csv") == 200
 
 
+def test_rows_written_during_training_are_not_seen(postgres):
+    expected = grow(load_shop(postgres)).nodes()
+    writes = []
+
+    def write_meanwhile(statement, _):
+        if "GROUP BY" in statement and '"orders"' in statement:
+            writes.append(postgres.run("UPDATE orders SET kilos = kilos + 1, late = NOT late"))
+
+    assert grow(postgres.star("orders", "late", show_sql=write_meanwhile)).nodes() == expected
+    assert writes
+
+
 def test_a_statement_timeout_is_reported_and_the_connection_stays_usable(postgres):
     postgres.run(f"CREATE VIEW slow AS {SLEEPING}")
     with postgres.engine("-c statement_timeout=1000") as engine, engine.connect() as connection:

@@ -14,8 +14,8 @@ MARK = "Made by stardt"
 
 
 def output_name(engine: Engine, typed: str, schema: str | None) -> TableName:
-    *qualifiers, name = names.dotted_parts(typed)
-    schema = qualifiers[-1] if qualifiers else schema or engine.catalog.default_schema()
+    qualifier, name = names.schema_and_name(typed)
+    schema = qualifier or schema or engine.catalog.default_schema()
     if schema is None:
         raise InputError(f"there is no default schema to make {typed} in; write schema.{typed}")
     return output_in(engine, schema, name)

@@ -18,6 +18,8 @@ from stardt.star.roles import ROOT
 from stardt.survey.classes import class_code
 from stardt.values import NUMBERS
 
+_NOT_CSV = (".parquet", ".json", ".jsonl", ".xlsx", ".tsv", ".gz", ".zip", ".duckdb")
+
 
 def predict_into(
     here: Located, spec: StarSpec, typed: str, view: bool, keep: Sequence[str], allow_orphans: bool
@@ -36,6 +38,8 @@ def predict_into(
 def predict_to_file(
     here: Located, spec: StarSpec, path: Path, keep: Sequence[str], allow_orphans: bool
 ) -> int:
+    if path.suffix.lower() in _NOT_CSV:
+        raise InputError(f"--out writes plain CSV, so it cannot make {path.name}")
     query = _predictions(here, spec, keep, allow_orphans, as_text=True)
     with replacing(path) as draft:
         return here.engine.write_csv(query, draft)

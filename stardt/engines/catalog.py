@@ -122,8 +122,8 @@ class Catalog(ABC):
         """Resolve `table` or `schema.table` as a user typed it."""
         if found := self.lookup(typed, schema):  # a dot or a quote may be part of the name
             return found
-        *qualifiers, name = names.dotted_parts(typed)
-        return self.find_in(name, qualifiers[-1] if qualifiers else schema)
+        qualifier, name = names.schema_and_name(typed)
+        return self.find_in(name, qualifier or schema)
 
     def find_in(self, name: str, schema: str | None) -> TableName:
         if found := self.lookup(name, schema):

@@ -10,6 +10,7 @@ from stardt.errors import InputError
 from stardt.log import counted
 from stardt.sql import Expr
 from stardt.star.roles import ROOT, Roles
+from stardt.values import Kind
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ def check_links(
     engine: Engine, roles: Roles, tables: Mapping[int, Table], dimensions: Iterable[int]
 ) -> None:
     """Refuse a referenced key that is not unique, as it would multiply the root's rows."""
+    dimensions = list(dimensions)
+    for role in dimensions:
+        _check_key_types(roles, tables, role)
     unproven = {
         (roles[role].table, tuple(roles[role].own_key), roles[role].tests): role
         for role in dimensions
@@ -43,6 +47,17 @@ def check_links(
             raise InputError(
                 f"{roles[role].table} has {_describe(roles[role].own_key, found[0])}, "
                 f"so the link {roles.describe_link(role)} would multiply rows"
+            )
+
+
+def _check_key_types(roles: Roles, tables: Mapping[int, Table], role: int) -> None:
+    """An engine that casts text to compare it would match both '1' and '01' to the number 1."""
+    for foreign, own in roles[role].keys:
+        a, b = tables[roles.parent(role)].columns[foreign], tables[role].columns[own]
+        if a.type and b.type and (a.type.kind is Kind.TEXT) != (b.type.kind is Kind.TEXT):
+            raise InputError(
+                f"the link {roles.describe_link(role)} compares {a.declared} with {b.declared}; "
+                "cast one of them in a view"
             )
 
 

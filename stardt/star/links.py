@@ -49,6 +49,8 @@ def parse_join(
             constants.append((columns[0], values[0]))
         else:
             raise InputError(f'--join "{text}" is not a list of equalities; {_EXAMPLE}')
+    if any(column.catalog for column in condition.find_all(exp.Column)):
+        raise InputError(f'--join "{text}" names a database, and stardt uses only SOURCE')
     if not pairs:
         raise InputError(f'--join "{text}" links no columns; {_EXAMPLE}')
 
