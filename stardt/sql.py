@@ -65,6 +65,8 @@ greater = partial(_binary, exp.GT)
 at_least = partial(_binary, exp.GTE)
 bit_and = partial(_binary, exp.BitwiseAnd)
 bit_or = partial(_binary, exp.BitwiseOr)
+bit_xor = partial(_binary, exp.BitwiseXor)
+remainder = partial(_binary, exp.Mod)
 shift_left = partial(_binary, exp.BitwiseLeftShift)
 shift_right = partial(_binary, exp.BitwiseRightShift)
 
@@ -75,6 +77,10 @@ def bit_not(operand: Expr) -> Expr:
 
 def has_bit(number: Expr, place: int) -> Expr:
     return greater(bit_and(number, 1 << place), 0)
+
+
+def between(operand: Expr, least: int, most: int) -> Expr:
+    return exp.Between(this=_inner(operand), low=value(least), high=value(most))
 
 
 def is_null(operand: Expr) -> Expr:
@@ -162,6 +168,21 @@ def bisect(outcomes: Sequence[Operand], is_before: Callable[[int], Expr]) -> Exp
         return case(branches, outcomes[first])
 
     return between(0, len(outcomes))
+
+
+def item(array: Expr, place: Operand) -> Expr:
+    """Places count from 1."""
+    whole = array if isinstance(array, exp.Column) else exp.Paren(this=array)
+    return exp.Bracket(this=whole, expressions=[value(place)], offset=1)
+
+
+def items(array: Expr, first: Operand, last: Operand | None = None) -> Expr:
+    return item(array, exp.Slice(this=value(first), expression=last and value(last)))
+
+
+def each(operands: Iterable[Operand]) -> Expr:
+    """A column that repeats its row for each of the operands."""
+    return call("unnest", exp.Array(expressions=[value(operand) for operand in operands]))
 
 
 def window(function: Expr, by: Sequence[Expr] = (), order: Expr | None = None) -> Expr:

@@ -7,8 +7,8 @@ import numpy as np
 
 from stardt import log, sql
 from stardt.api.freezing import freeze
-from stardt.counting.bitmaps.counter import BitmapCounter
-from stardt.counting.bitmaps.index import build_index
+from stardt.counting.bitmaps.building import pack_rows
+from stardt.counting.bitmaps.clustering import ClusteringCounter, guessed_index
 from stardt.counting.counter import StarCounter
 from stardt.counting.layout import Layout
 from stardt.counts import MASS, ROWS, Counter, Integers
@@ -22,7 +22,7 @@ from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar, StarSpec, resolve
 from stardt.survey.census import Census
 from stardt.survey.classes import class_code
-from stardt.survey.features import Feature, fully_ranked
+from stardt.survey.features import Feature
 from stardt.survey.survey import Survey, survey
 from stardt.values import NUMBERS
 
@@ -49,20 +49,24 @@ def train(
         jobs=jobs,
         max_bins=settings.max_bins,
         classify_any=bool(task),
+        numbered=strategy == "bitmap",
     )
     remarks = list(remarks_on(star, seen, task))
     check_branches(star.definition, seen.features.kept, settings)
     census, features = seen.census, seen.features.kept
-    if strategy == "bitmap":
-        features = [fully_ranked(engine, seen.rows, feature) for feature in features]
 
     def counter() -> Counter:
         layout = Layout(features, len(census.classes.labels))
         if strategy != "bitmap":
             return StarCounter(engine, seen.rows, layout, census, strategy)
-        log.progress(f"Indexing {log.counted(len(features), 'feature')}")
-        index = build_index(engine, seen.rows, layout, census)
-        return BitmapCounter(engine, index, [None], settings.traits.multiway_ranges)
+        rows = pack_rows(engine, seen.rows, layout, census)
+        every_bin, depth = settings.traits.multiway_ranges, settings.depth_limit
+        index = guessed_index(engine, rows, every_bin, depth, guess)
+        return ClusteringCounter(engine, rows, index, every_bin, depth)
+
+    def guess(counter: Counter, stats: Integers, depth: int) -> None:
+        rough = replace(settings, max_depth=depth, min_samples_leaf=1, min_samples_split=2)
+        Grower(counter, Node(0, 0, stats), rough).grow()
 
     root = Node(0, 0, _root_stats(engine, star.definition, census))
     learn(root, counter, len(features), census, settings, remarks)

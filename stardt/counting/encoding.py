@@ -4,7 +4,7 @@ Dimensions go first, from the farthest in. A folded one hands its codes to its p
 propagated one only a dense key.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from sqlglot import exp
@@ -12,11 +12,11 @@ from sqlglot import exp
 from stardt import sql
 from stardt.counting import layout as columns
 from stardt.counting.layout import LABEL, NODE, ROWS, WEIGHT, Layout, code_name, key_name
+from stardt.counting.packing import WORD, Packing
 from stardt.counting.planner import Plan
 from stardt.counts import MISSING
 from stardt.engines.base import Engine, WorkTable
 from stardt.engines.dialect import Dialect
-from stardt.engines.slices import SLICES
 from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
@@ -34,34 +34,34 @@ def encode(
     layout: Layout,
     census: Census,
     plan: Plan,
-    sliced: Callable[[exp.Select], exp.Select] | None = None,
+    packing: Packing | None = None,
 ) -> dict[int, WorkTable]:
     """The working tables of the root and of each propagated dimension.
 
-    With `sliced`, the root's rows are turned into bitmaps on their way to its table.
+    With a `packing`, tables hold words in place of codes and positions.
     """
-    encoder = _Encoder(engine, definition, layout, census, plan)
+    encoder = _Encoder(engine, definition, layout, census, plan, packing)
     for role in reversed(plan.dimensions):
         encoder.add(role, encoder.dimension(role))
     queries = encoder.root_queries()
-    if sliced:
-        encoder.add(
-            ROOT, engine.store("index", *map(sliced, queries), key=["chunk", "digit"], bits=SLICES)
-        )
-    else:
-        encoder.add(
-            ROOT, engine.store("root", *map(_collapsed, queries) if plan.collapse else queries)
-        )
+    encoder.add(ROOT, engine.store("root", *map(_collapsed, queries) if plan.collapse else queries))
     return encoder.tables
 
 
 class _Encoder:
     def __init__(
-        self, engine: Engine, definition: Definition, layout: Layout, census: Census, plan: Plan
+        self,
+        engine: Engine,
+        definition: Definition,
+        layout: Layout,
+        census: Census,
+        plan: Plan,
+        packing: Packing | None,
     ) -> None:
         self._engine, self._dialect = engine, engine.dialect
         self._definition, self._roles = definition, definition.roles
         self._layout, self._census, self._plan = layout, census, plan
+        self._packing = packing
         self.tables: dict[int, WorkTable] = {}
 
     def add(self, role: int, table: WorkTable) -> None:
@@ -75,7 +75,8 @@ class _Encoder:
     def root_queries(self) -> list[exp.Select]:
         definition, census, dialect = self._definition, self._census, self._dialect
         label = class_code(definition, census.classes.labels, dialect)
-        own = {NODE: sql.cast(0, "integer"), LABEL: sql.cast(label, "smallint")}
+        own = {} if self._packing else {NODE: sql.cast(0, "integer")}
+        own[LABEL] = sql.cast(label, "smallint")
         if definition.multiplicity:
             own[ROWS] = definition.multiplicity
         if census.weights and (weight := definition.row_weight(dialect)):
@@ -95,7 +96,7 @@ class _Encoder:
         return self._engine.store(f"codes{role}", query, key=list(own))
 
     def _coded(self, source: RoleRows, own: Mapping[str, Expr], shard: Expr | None) -> exp.Select:
-        read, joins = dict(own), []
+        read, joins, parts = dict(own), [], []
         for child in self._children(source.role):
             table, alias = self.tables[child], f"stardt_codes{child}"
             links = (sql.column(f"link_{i}", alias) for i in range(len(self._roles[child].keys)))
@@ -110,8 +111,11 @@ class _Encoder:
                 else columns.payload(table.columns)
             )
             read |= columns.or_missing(handed, alias)
+            for name in (name for name in table.columns if name.startswith(WORD)):
+                read[f"{name}_{child}"] = sql.coalesce(sql.column(name, alias), MISSING)
+                parts.append((name, sql.column(f"{name}_{child}", "t")))
 
-        coded, positions, lookups = sql.columns(read, "t"), {}, []
+        handed_on, codes, positions, lookups = sql.columns(read, "t"), {}, {}, []
         for f in self._layout.of_role(source.role):
             feature = self._layout.features[f]
             column = self._roles.column(feature.role, feature.column)
@@ -121,12 +125,20 @@ class _Encoder:
             else:
                 read[f"value_{f}"] = self._dialect.label(column)
             positions[f] = value = sql.column(f"value_{f}", "t")
-            code, lookup = _code(self._dialect, feature, value, f"dictionary_{f}")
-            coded[code_name(f)] = sql.cast(sql.coalesce(code, MISSING), self._layout.code_type(f))
-            lookups += lookup
-        coded |= self._layout.position_columns(positions)
-        ordered = {name: coded[name] for name in [*own, *columns.payload(coded)]}
-        return sql.select(ordered, source.select(read, joins, [shard]), joins=lookups)
+            if self._packing and feature.bins.coarse:
+                code = sql.cast(value, "bigint")
+            else:
+                code, lookup = _code(self._dialect, feature, value, f"dictionary_{f}")
+                lookups += lookup
+            codes[f] = sql.coalesce(code, MISSING)
+        if self._packing:
+            coded = self._packing.words(codes, parts)
+        else:
+            coded = {code_name(f): sql.cast(codes[f], self._layout.code_type(f)) for f in codes}
+            coded |= handed_on | self._layout.position_columns(positions)
+            coded = {name: coded[name] for name in columns.payload(coded)}
+        rows = source.select(read, joins, [shard])
+        return sql.select(sql.columns(own, "t") | coded, rows, joins=lookups)
 
 
 def _code(

@@ -16,6 +16,7 @@ from stardt.sql import Expr, Operand
 from stardt.values import FLOATS, ColumnType, Kind
 
 DOUBLE = "double precision"
+WORD_BITS = 64
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,9 @@ class Dialect(ABC):
         bits = (chosen.astype(np.uint8) + ord("0")).tobytes().decode()
         return sql.equal(sql.call("get_bit", sql.cast(sql.string(bits), self.bit_string), index), 1)
 
-    def ones(self, length: Expr) -> Expr:
-        return sql.cast(
-            sql.call("repeat", sql.string("1"), sql.cast(length, "integer")), self.bit_string
-        )
+    def in_memory(self, array: Expr) -> Expr:
+        """A long stored array, read once and not at each place where it is used."""
+        return array
 
     def fence(self, query: exp.Select) -> exp.Select:
         """Keep the planner from computing the query's columns again at each place they are used."""
@@ -129,15 +129,17 @@ class Dialect(ABC):
         """The label's place among the categories, from 1; NULL if it is not there."""
 
     @abstractmethod
-    def bit_slices(self, rows: exp.Select, widths: Mapping[str, int]) -> exp.Select:
-        """Turn rows of `label` and integer columns, of so many bits each, into bitmaps.
+    def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
+        """(kind, slices) for chunks of rows that share a `kind`, of `block_rows` rows at most.
 
-        The result is laid out as `stardt.engines.slices` says.
+        `words` names columns of non-negative 64-bit integers, with how many of their top bits are
+        used. `slices` is an array of 64 bitmaps for each word, from its top bit down. The very
+        first marks the places that hold a row.
         """
 
     @abstractmethod
-    def series(self, first: Operand, last: Operand, step: Operand) -> Expr:
-        """A column that repeats its row for each number of the series."""
+    def series(self, first: Operand, last: Operand) -> Expr:
+        """A column that repeats its row for each number from the first to the last."""
 
     @abstractmethod
     def quotient(self, dividend: Expr, divisor: Expr) -> Expr:

@@ -15,6 +15,7 @@ from stardt.star.roles import ROOT
 from stardt.star.selection import Candidate, Place
 from stardt.survey import summaries
 from stardt.survey.census import Census
+from stardt.survey.numbering import count_steps, has_steps
 from stardt.survey.positions import Positions, find_positions, rank, values_at
 from stardt.survey.sources import RoleRows
 from stardt.survey.summaries import FEW_CATEGORIES, FREE_TEXT_LENGTH, MOST_CATEGORIES, Summary
@@ -57,8 +58,10 @@ def profile_features(
     candidates: Sequence[Candidate],
     census: Census,
     max_bins: int | None,
+    numbered: bool = False,
 ) -> Features:
-    return _Profiler(engine, definition, candidates, census, max_bins).profile()
+    """With `numbered`, a feature that needs coarse bins gets one, over positions 1, 2, 3, ..."""
+    return _Profiler(engine, definition, candidates, census, max_bins).profile(numbered)
 
 
 class _Profiler:
@@ -77,20 +80,40 @@ class _Profiler:
         self._max_bins = max_bins
         self._positions = find_positions(engine, definition.roles, candidates)
 
-    def profile(self) -> Features:
+    def profile(self, numbered: bool) -> Features:
+        long = [c for c in self._candidates if numbered and has_steps(c) and self._sample_look(c)]
+        stepped = count_steps(self._engine, {c: self._rows(c.role) for c in long})
+        features = self._profile([c for c in self._candidates if c not in stepped])
+        if not numbered:
+            return features
+        kept = {(feature.role, feature.column): feature for feature in features.kept}
+        features.kept = []
+        for candidate in self._candidates:
+            feature = kept.get((candidate.role, candidate.column))
+            if candidate in stepped:
+                feature = _numbered(candidate, *stepped[candidate])
+            elif feature and feature.bins.coarse:
+                ranks = self._positions[candidate].ranks
+                ranks = ranks or rank(self._engine, self._definition.roles, candidate)
+                feature = _numbered(candidate, Positions(candidate.type, ranks=ranks), ranks.rows)
+            if feature:
+                features.kept.append(feature)
+        return features
+
+    def _profile(self, candidates: Sequence[Candidate]) -> Features:
         # A sample settles the costly cases: a number with many values only needs rough edges, and
         # text that is mostly distinct can be ruled out from the first rows of its table.
-        sampled = self._summarise(self._candidates, self._sample_look)
+        sampled = self._summarise(candidates, self._sample_look)
         rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > COARSE_BINS}
         suspects = [c for c, s in sampled.items() if c.categorical and s.distinct > SAMPLE_ROWS / 4]
         probed = self._summarise(suspects, self._head_look)
         endless = {c: s for c, s in probed.items() if s.distinct > MOST_CATEGORIES}
         settled = rough | endless
-        whole = self._summarise([c for c in self._candidates if c not in settled], self._full_look)
+        whole = self._summarise([c for c in candidates if c not in settled], self._full_look)
 
         features = Features()
         usable = []
-        for candidate in self._candidates:
+        for candidate in candidates:
             summary = settled.get(candidate) or whole[candidate]
             if reason := "" if candidate in rough else self._reason_to_drop(candidate, summary):
                 features.left_out[candidate.role, candidate.column] = reason
@@ -236,11 +259,6 @@ class _Profiler:
         return Bins(low, high, candidate.categorical, (low < high) & (self._max_bins is None))
 
 
-def fully_ranked(engine: Engine, definition: Definition, feature: Feature) -> Feature:
-    """A feature with coarse bins, given whole-number positions from 1 that bitmaps can hold."""
-    if not feature.bins.coarse or feature.positions is None:
-        return feature
-    column = Candidate(feature.role, feature.column, feature.type, False, False)
-    ranks = feature.positions.ranks or rank(engine, definition.roles, column)
-    bins = Bins(np.ones(1), np.array([float(ranks.rows)]), False, np.ones(1, bool))
-    return replace(feature, bins=bins, positions=Positions(feature.type, ranks=ranks))
+def _numbered(candidate: Candidate, positions: Positions, last: int) -> Feature:
+    bins = Bins(np.ones(1), np.array([float(last)]), False, np.ones(1, bool))
+    return Feature(candidate.role, candidate.column, candidate.type, bins, positions)

@@ -32,16 +32,23 @@ class Positions:
     type: ColumnType
     places: int = 0
     ranks: WorkTable | None = None
+    origin: int | None = None  # if set, positions count steps of the last decimal place from here
 
     def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
         """The position of a column's value, and the joins that it needs."""
         if self.ranks is None:
-            return dialect.position(column, self.type), []
+            position = dialect.position(column, self.type)
+            if self.origin is not None:
+                steps = sql.multiply(position, dialect.double(10**self.places))
+                position = sql.subtract(sql.cast(steps, "bigint"), self.origin)  # the cast rounds
+            return position, []
         on = sql.equal(column, sql.column("value", self.ranks.name))
         join = sql.left_join(self.ranks.sql(self.ranks.name), on)
         return sql.column("position", self.ranks.name), [join]
 
     def value(self, position: float) -> Number:
+        if self.origin is not None:
+            return Fraction(int(position) + self.origin, 10**self.places)
         if self.type.kind in FLOATS or math.isinf(position):
             return position
         return Fraction(round(Fraction(position) * 10**self.places), 10**self.places)
@@ -58,16 +65,10 @@ def find_positions(
         if kind.kind not in FLOATS and (kind.digits or math.inf) > SAFE_DIGITS:
             doubtful.setdefault(candidate.role, []).append(candidate)
 
-    def extent(candidate: Candidate) -> list[Expr]:
-        value = dialect.comparable(roles.column(candidate.role, candidate.column), candidate.type)
-        ends = (
-            dialect.exact_number(sql.call(end, value), candidate.type) for end in ("min", "max")
-        )
-        return [*ends, sql.call("max", dialect.places(value, candidate.type))]
-
     groups = [(role, some) for role, all_ in doubtful.items() for some in sql.chunks(all_, 300)]
     queries = [
-        sql.select([e for c in some for e in extent(c)], roles.table(r)) for r, some in groups
+        sql.select([e for c in some for e in extent(dialect, roles, c)], roles.table(r))
+        for r, some in groups
     ]
     for (_, some), [row] in zip(groups, engine.rows_of_each(queries), strict=True):
         for candidate, (least, most, places) in zip(some, sql.chunks(row, 3), strict=True):
@@ -82,6 +83,13 @@ def find_positions(
             else:
                 found[candidate] = Positions(candidate.type, ranks=rank(engine, roles, candidate))
     return found
+
+
+def extent(dialect: Dialect, roles: Roles, candidate: Candidate) -> list[Expr]:
+    """Aggregates for a column's least and greatest value, and the most decimal places in use."""
+    value = dialect.comparable(roles.column(candidate.role, candidate.column), candidate.type)
+    ends = (dialect.exact_number(sql.call(end, value), candidate.type) for end in ("min", "max"))
+    return [*ends, sql.call("max", dialect.places(value, candidate.type))]
 
 
 def rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:

@@ -31,6 +31,7 @@ def survey(
     max_bins: int | None = None,
     classify_any: bool = True,
     claim: TableName | None = None,
+    numbered: bool = False,
 ) -> Survey:
     """Begin the session's snapshot and look at the data, refusing what cannot be learned from."""
     engine.begin(star.tables(dimensions), claim)
@@ -39,7 +40,9 @@ def survey(
         check_classes(star.definition, census.classes, classify_any)
     candidates = star.selection.candidates
     log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
-    return Survey(rows, census, profile_features(engine, rows, candidates, census, max_bins))
+    return Survey(
+        rows, census, profile_features(engine, rows, candidates, census, max_bins, numbered)
+    )
 
 
 def count_rows(

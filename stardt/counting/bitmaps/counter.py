@@ -5,20 +5,26 @@ last digit. An ordered feature is counted by its first digit alone, which the le
 coarse bin and asks to refine only where the best threshold may lie.
 """
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from stardt import sql
+from stardt.counting.bitmaps.branches import cover
 from stardt.counting.bitmaps.index import BitmapIndex, Sliced
-from stardt.counting.bitmaps.queries import DIGIT_VALUES, Prefix, children_query, count_next_digit
+from stardt.counting.bitmaps.queries import (
+    DIGIT_BITS,
+    DIGIT_VALUES,
+    Prefix,
+    children_query,
+    count_next_digit,
+    whole_chunks,
+)
 from stardt.counting.histograms import by_node
 from stardt.counting.partition import Splits
-from stardt.counts import MISSING, Bins, Grid, Histogram, Integers, Pieces, Ranges, Split
+from stardt.counts import MISSING, Bins, Grid, Histogram, Integers, Pieces, Ranges
 from stardt.engines.base import Engine
-from stardt.engines.slices import DIGIT_BITS, SLICES, digits_in
 from stardt.sql import Expr
 
 MOST_ASKED_AT_ONCE = 16  # prefixes; a feature with more first learns which of them have rows
@@ -28,7 +34,7 @@ class BitmapCounter:
     def __init__(
         self, engine: Engine, index: BitmapIndex, shards: Sequence[Expr | None], every_bin: bool
     ) -> None:
-        """`shards` test the index as "index". `every_bin` counts ordered features in full."""
+        """`shards` part the index among connections. `every_bin` leaves no bin to refine."""
         self._engine, self._index = engine, index
         self._in_full = [
             every_bin or sliced.bins.categorical or sliced.width <= DIGIT_BITS
@@ -37,17 +43,8 @@ class BitmapCounter:
         pairs = zip(index.features, self._in_full, strict=True)
         self.grid = Grid([_bins(s, s.width if full else DIGIT_BITS) for s, full in pairs])
         self._may_be_missing = [True] * len(index.features)
-        root = {
-            "node": sql.cast(0, "bigint"),
-            **sql.columns(["chunk", "label"]),
-            "bits": sql.column(SLICES[0]),
-        }
-        is_root = sql.equal(sql.column("digit"), 0)
-        queries = (
-            sql.select(root, index.table.sql("index"), where=sql.all_of([is_root, s]))
-            for s in shards
-        )
-        self._nodes = engine.store("nodes", *queries, bits=["bits"])
+        roots = (whole_chunks(index, sql.value(0), shard) for shard in shards)
+        self._nodes = engine.store("nodes", *roots, bits=["bits"])
 
     def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
         slots = {node: slot for slot, node in enumerate(nodes)}
@@ -68,7 +65,10 @@ class BitmapCounter:
                     cells += [start + 1 + digit, np.full(int(absent.any()), start + MISSING)]
                     stats += [count[:, digit], absent[:, None][:, : int(absent.any())]]
                 elif length < sliced.width:
-                    following += [prefix._replace(length=length, value=v) for v in value.tolist()]
+                    # Digits overlap where need be, so that the last one is whole.
+                    kept = min(length, sliced.width - DIGIT_BITS)
+                    values = np.unique(value >> (length - kept)).tolist()
+                    following += [prefix._replace(length=kept, value=v) for v in values]
                 else:
                     code = value >> (length - sliced.width)
                     cells.append(start + (code if sliced.order is None else sliced.order[code]))
@@ -85,7 +85,7 @@ class BitmapCounter:
 
     def _openings(self, node: int, feature: int) -> list[Prefix]:
         sliced = self._index.features[feature]
-        length = _before_last_digit(sliced)
+        length = max(0, sliced.width - DIGIT_BITS)
         count = (sliced.last_code >> (sliced.width - length)) + 1
         if self._in_full[feature] and count <= MOST_ASKED_AT_ONCE:
             return [Prefix(node, feature, length, value) for value in range(count)]
@@ -100,10 +100,7 @@ class BitmapCounter:
             for i, p in enumerate(prefixes)
             if not p.value and not self._in_full[p.feature] and self._may_be_missing[p.feature]
         ]
-        zeros = [
-            prefixes[i]._replace(length=_before_last_digit(features[prefixes[i].feature]))
-            for i in mixed
-        ]
+        zeros = [prefixes[i]._replace(length=features[prefixes[i].feature].width) for i in mixed]
         counts = count_next_digit(self._engine, self._index, self._nodes, prefixes + zeros)
         missing = np.zeros((len(prefixes), counts.shape[1]), np.int64)
         missing[mixed] = counts[len(prefixes) :, :, MISSING]
@@ -143,17 +140,13 @@ class BitmapCounter:
         prefixes, owners = [], []
         for node, (split, children) in splits.items():
             sliced = self._index.features[split.feature]
-            for length, value, branch in _cover(_intervals(split, sliced), sliced.width):
+            for length, value, branch in cover(split, sliced):
                 if children[branch] in live:
                     prefixes.append(Prefix(node, split.feature, length, value))
                     owners.append(children[branch])
         query = children_query(self._engine.dialect, self._index, self._nodes, prefixes, owners)
         parents, self._nodes = self._nodes, self._engine.store("nodes", query, bits=["bits"])
         self._engine.release(parents)
-
-
-def _before_last_digit(sliced: Sliced) -> int:
-    return (digits_in(sliced.width) - 1) * DIGIT_BITS
 
 
 def _codes(sliced: Sliced, length: Integers | int, value: Integers) -> tuple[Integers, Integers]:
@@ -170,32 +163,3 @@ def _bins(sliced: Sliced, length: int) -> Bins:
     )
     first, last = _codes(sliced, length, prefixes)
     return Bins(sliced.low(first), sliced.high(last), sliced.bins.categorical, first < last)
-
-
-def _intervals(split: Split, sliced: Sliced) -> list[tuple[int, int, int]]:
-    """(first code, last code, branch), in order. The node has no row with any other code."""
-    found = [(MISSING, MISSING, split.missing)] * split.saw_missing
-    if split.groups:
-        stored = (
-            np.arange(sliced.last_code + 1) if sliced.order is None else np.argsort(sliced.order)
-        )
-        found += [(c, c, b) for b, group in enumerate(split.groups) for c in stored[group].tolist()]
-    else:
-        firsts = [1, *(sliced.code(above) for _, above in split.cuts)]
-        lasts = [*(sliced.code(below) for below, _ in split.cuts), sliced.last_code]
-        found += zip(firsts, lasts, range(len(firsts)), strict=True)
-    return sorted(found)
-
-
-def _cover(intervals: list[tuple[int, int, int]], width: int) -> Iterator[tuple[int, int, int]]:
-    """The fewest prefixes, as (length, value, branch), under each of which all go one way."""
-    firsts, lasts, branches = zip(*intervals, strict=True)
-    waiting = [(0, 0)]
-    while waiting:
-        length, value = waiting.pop()
-        start, stop = value << (width - length), (value + 1) << (width - length)
-        inside = set(branches[bisect_left(lasts, start) : bisect_right(firsts, stop - 1)])
-        if len(inside) == 1:
-            yield length, value, inside.pop()
-        elif inside:
-            waiting += [(length + 1, 2 * value), (length + 1, 2 * value + 1)]

@@ -5,22 +5,22 @@ is the AND of the node's bitmap with each of those slices or its complement.
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from sqlglot import exp
 
 from stardt import sql
-from stardt.counting.bitmaps.index import BitmapIndex
+from stardt.counting.bitmaps.index import OCCUPIED, BitmapIndex
 from stardt.counts import Integers
 from stardt.engines.base import Engine, WorkTable
 from stardt.engines.dialect import Dialect
-from stardt.engines.slices import DIGIT_BITS, SLICES, digits_in
 from stardt.sql import Expr
 
+DIGIT_BITS = 4
 DIGIT_VALUES = 1 << DIGIT_BITS
-_BITS = sql.column("bits")
+_CHUNK = ("chunk", "label", "repeats")
+_BITS, _SLICES, _ASK, _LENGTH = map(sql.column, ("bits", "slices", "ask", "length"))
 
 
 class Prefix(NamedTuple):
@@ -30,17 +30,29 @@ class Prefix(NamedTuple):
     value: int
 
 
+def whole_chunks(index: BitmapIndex, node: Expr, where: Expr | None = None) -> exp.Select:
+    """A table of nodes' bitmaps, in which each chunk belongs to one node."""
+    columns = {
+        "node": sql.cast(node, "bigint"),
+        **sql.columns(_CHUNK),
+        "bits": sql.item(_SLICES, 1),
+    }
+    is_occupancy = sql.equal(sql.column("feature"), OCCUPIED)
+    return sql.select(columns, index.table.sql(), where=sql.all_of([is_occupancy, where]))
+
+
 def count_next_digit(
     engine: Engine, index: BitmapIndex, nodes: WorkTable, prefixes: Sequence[Prefix]
 ) -> Integers:
-    """Rows by (prefix, class, value of the digit that follows). Prefixes are of whole digits."""
-    masked = _masked(engine.dialect, index, nodes, prefixes, range(len(prefixes)), with_next=True)
-    a, b, c, d = sql.columns(SLICES).values()
+    """Rows by (prefix, class, value of the next four bits). Bits past a code's end are zero."""
+    dialect = engine.dialect
+    masked = _masked(dialect, index, nodes, prefixes, range(len(prefixes)))
+    a, b, c, d = (sql.item(_SLICES, sql.add(_LENGTH, i + 1)) for i in range(DIGIT_BITS))
+    kept = sql.columns(["tag", "label", "repeats"])
     upper = {"bits": _BITS, "b": sql.bit_and(_BITS, b), "a": sql.bit_and(_BITS, a)}
-    upper["ab"] = sql.bit_and(upper["a"], b)
     lower = {"d": d, "c": c, "cd": sql.bit_and(c, d)}
-    kept = sql.columns(["tag", "label"])
-    halves = engine.dialect.fence(sql.select(kept | upper | lower, masked))
+    upper["ab"] = sql.bit_and(upper["a"], b)
+    halves = dialect.fence(sql.select(kept | upper | lower, masked))
     # Each count is of the rows with at least these bits set, which needs no complement.
     bitmaps = [
         high if low is None else sql.bit_and(high, low)
@@ -48,13 +60,14 @@ def count_next_digit(
         for low in [None, *sql.columns(lower).values()]
     ]
     sums = {
-        f"n{i}": sql.coalesce(sql.total(sql.call("bit_count", x)), 0) for i, x in enumerate(bitmaps)
+        f"n{i}": sql.coalesce(sql.total(sql.cast(sql.call("bit_count", bitmap), "integer")), 0)
+        for i, bitmap in enumerate(bitmaps)
     }
-    query = sql.select(kept | sums, halves, group=[1, 2])
-    tag, label, *found = engine.gather(query, [np.int64] * (2 + DIGIT_VALUES))
+    query = sql.select(kept | sums, halves, group=[1, 2, 3])
+    tag, label, repeats, *found = engine.gather(query, [np.int64] * (3 + DIGIT_VALUES))
 
     counts = np.zeros((len(prefixes), len(index.labels), DIGIT_VALUES), np.int64)
-    np.add.at(counts, (tag, index.labels[label]), np.stack(found, axis=-1))
+    np.add.at(counts, (tag, index.labels[label]), np.stack(found, axis=-1) * repeats[:, None])
     for bit in range(DIGIT_BITS):  # inclusion and exclusion turn "at least" into "exactly"
         pairs = counts.reshape(-1, 2, 1 << bit)
         pairs[:, 0] -= pairs[:, 1]
@@ -69,13 +82,9 @@ def children_query(
     children: Sequence[int],
 ) -> exp.Select:
     """Each child's bitmaps: the OR of its prefixes. Chunks with none of its rows are dropped."""
-    masked = _masked(dialect, index, nodes, prefixes, children, with_next=False)
-    columns = {
-        "node": sql.column("tag"),
-        **sql.columns(["chunk", "label"]),
-        "bits": sql.call("bit_or", _BITS),
-    }
-    return sql.select(columns, masked, group=[1, 2, 3])
+    masked = _masked(dialect, index, nodes, prefixes, children)
+    columns = {"node": sql.column("tag"), **sql.columns(_CHUNK), "bits": sql.call("bit_or", _BITS)}
+    return sql.select(columns, masked, group=[1, 2, 3, 4])
 
 
 def _masked(
@@ -84,58 +93,62 @@ def _masked(
     nodes: WorkTable,
     prefixes: Sequence[Prefix],
     tags: Sequence[int],
-    with_next: bool,
-) -> Expr:
-    """(tag, chunk, label, bits) for each prefix and chunk, and the next digit's slices if asked."""
-    node, feature, length, value = np.array(prefixes, np.int64).T
-    first_digit = np.array([sliced.first_digit for sliced in index.features])[feature]
-    spanned = np.array([digits_in(prefix.length) for prefix in prefixes])
-    queries = []
-    for digits in np.unique(spanned).tolist():
-        some = spanned == digits
-        asked = {
-            "tag": np.array(tags)[some],
-            "node": node[some],
-            "length": length[some],
-            "value": value[some] << (digits * DIGIT_BITS - length[some]),
-            **{f"digit_{i}": first_digit[some] + i for i in range(digits + with_next)},
-        }
-        queries.append(_masked_alike(dialect, index, nodes, asked, digits, with_next))
-    return sql.union_all(queries)
-
-
-def _masked_alike(
-    dialect: Dialect,
-    index: BitmapIndex,
-    nodes: WorkTable,
-    asked: dict[str, Integers],
-    digits: int,
-    with_next: bool,
 ) -> exp.Select:
-    ask, own = sql.columns(asked, "asked"), sql.columns(nodes.columns, "nodes")
-    joins = [
-        sql.join(sql.subquery(dialect.zipped(asked), "asked"), sql.equal(ask["node"], own["node"]))
-    ]
-    for i in range(digits + with_next):
-        chunk, digit = sql.columns(["chunk", "digit"], f"d{i}").values()
-        on = [
-            sql.equal(chunk, own["chunk"]),
-            sql.equal(digit, ask[f"digit_{i}"]),
-            sql.one_of(digit, np.unique(asked[f"digit_{i}"]).tolist()),  # spares reading the rest
-        ]
-        joins.append(sql.join(index.table.sql(f"d{i}"), sql.all_of(on)))
+    """(tag, chunk, length, bits, slices) for each prefix and chunk that have a row in common."""
+    asked = np.column_stack([np.array(prefixes, np.int64), tags])
+    asked[:, 1] = np.array([sliced.number for sliced in index.features])[asked[:, 1]]
+    node, feature, length, value, tag = asked[np.lexsort(asked.T[1::-1])].T
+    longest = int(length.max())
+    looked_up = {"tag": tag, "length": length, "value": value << (longest - length)}
+    kept = sql.columns([*_CHUNK, "slices"])
+    columns = {name: sql.item(dialect.numbers(array), _ASK) for name, array in looked_up.items()}
+    asks = _asks(dialect, index, nodes, node, feature)
+    described = dialect.fence(sql.select({**kept, **columns, "bits": _BITS}, asks))
 
-    def narrowing(place: int) -> Expr:
-        slice_ = sql.column(SLICES[place % DIGIT_BITS], f"d{place // DIGIT_BITS}")
-        is_set = sql.has_bit(ask["value"], digits * DIGIT_BITS - 1 - place)
-        unasked = (sql.at_most(ask["length"], place), own["bits"])
-        return sql.case([unasked, (is_set, slice_)], sql.bit_not(slice_))
+    bits = _BITS
+    for place in reversed(range(longest)):
+        slice_ = sql.item(_SLICES, place + 1)
+        is_set = sql.has_bit(sql.column("value"), longest - 1 - place)
+        narrowed = sql.bit_and(sql.case([(is_set, slice_)], sql.bit_not(slice_)), bits)
+        bits = sql.case([(sql.greater(_LENGTH, place), narrowed)], _BITS)
+    kept |= sql.columns(["tag", "length"])
+    masked = dialect.fence(sql.select({**kept, "bits": bits}, described))
+    occupied = sql.any_of([sql.equal(_LENGTH, 0), sql.greater(sql.call("bit_count", _BITS), 0)])
+    return sql.select({**kept, "bits": _BITS}, masked, where=occupied)
 
-    bits = reduce(sql.bit_and, map(narrowing, range(int(asked["length"].max()))), own["bits"])
-    columns = {"tag": ask["tag"], "chunk": own["chunk"], "label": own["label"], "bits": bits}
-    columns |= sql.columns(SLICES if with_next else (), f"d{digits}")
-    query = sql.select(columns, nodes.sql("nodes"), joins=joins)
-    if not digits:
-        return query
-    occupied = sql.greater(sql.call("bit_count", _BITS), 0)
-    return sql.select(sql.columns(columns), dialect.fence(query), where=occupied)
+
+def _asks(
+    dialect: Dialect, index: BitmapIndex, nodes: WorkTable, node: Integers, feature: Integers
+) -> exp.Select:
+    """A row for each ask and each chunk of its node, with the node's bitmap and the slices.
+
+    Slices are long. They are read once, after all joins, and then only handed on by reference.
+    """
+    starts = np.flatnonzero(np.diff(node, prepend=-1) | np.diff(feature, prepend=-1))
+    pairs = {
+        "asked_node": node[starts],
+        "feature": feature[starts],
+        "first": starts + 1,
+        "last": np.append(starts[1:], len(node)),
+    }
+    on_node = sql.equal(sql.column("node"), sql.column("asked_node"))
+    listed = sql.columns(["bits", "first", "last"])
+    keys = sql.columns(["chunk", "feature"])
+    work = sql.select(
+        keys | {name: sql.call("array_agg", column) for name, column in listed.items()},
+        nodes.sql(),
+        joins=[sql.join(sql.subquery(dialect.zipped(pairs), "pairs"), on_node)],
+        group=[1, 2],
+    )
+    on = [sql.equal(sql.column(name, "index"), sql.column(name, "t")) for name in keys]
+    loaded = sql.select(
+        {**sql.columns(_CHUNK, "index"), "slices": dialect.in_memory(_SLICES), **listed},
+        work,
+        joins=[sql.join(index.table.sql("index"), sql.all_of(on))],
+    )
+    kept = sql.columns([*_CHUNK, "slices"])
+    each_node = {name: sql.call("unnest", column) for name, column in listed.items()}
+    ask = dialect.series(listed["first"], listed["last"])
+    return sql.select(
+        {**kept, "bits": _BITS, "ask": ask}, sql.select(kept | each_node, dialect.fence(loaded))
+    )

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.dialect import DOUBLE, Costs, Dialect
-from stardt.engines.slices import CHUNK_ROWS, digit_arrays, unnested
+from stardt.engines.duckdb.transposition import transposed
 from stardt.errors import InputError
 from stardt.sql import Expr, Operand
 from stardt.values import NUMBERS, ColumnType, Kind
@@ -101,26 +101,11 @@ class DuckDBDialect(Dialect):
         place = sql.call("enum_code", exp.TryCast(this=label, to=to))
         return sql.add(sql.cast(place, "integer"), 1)
 
-    def series(self, first: Operand, last: Operand, step: Operand) -> Expr:
-        return sql.call("unnest", sql.call("generate_series", first, last, step))
+    def series(self, first: Operand, last: Operand) -> Expr:
+        return sql.call("unnest", sql.call("generate_series", first, last))
 
-    def bit_slices(self, rows: exp.Select, widths: Mapping[str, int]) -> exp.Select:
-        label, place = sql.column("label"), sql.column("place")
-        number = sql.subtract(sql.window(sql.call("row_number"), [label]), 1)
-        numbered = sql.select({"label": label, "place": number, **sql.columns(widths)}, rows)
-        offset = exp.Mod(this=place, expression=sql.value(CHUNK_ROWS))
-        marks = sql.call(
-            "bitstring_agg", offset, sql.cast(0, "bigint"), sql.cast(CHUNK_ROWS - 1, "bigint")
-        )
-
-        def bitmap(test: Expr) -> Expr:
-            marked = exp.Filter(this=marks, expression=exp.Where(this=test))
-            return sql.coalesce(marked, sql.call("bitstring", sql.string("0"), CHUNK_ROWS))
-
-        block = self.quotient(place, sql.value(CHUNK_ROWS))
-        columns = {"block": block, "label": label, **digit_arrays(widths, marks, bitmap)}
-        chunks = sql.select(columns, numbered, group=[1, 2])
-        return unnested(chunks)
+    def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
+        return transposed(rows, words, block_rows, self)
 
     def quotient(self, dividend: Expr, divisor: Expr) -> Expr:
         return exp.IntDiv(this=exp.Paren(this=dividend), expression=exp.Paren(this=divisor))

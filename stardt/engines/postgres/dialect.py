@@ -52,7 +52,10 @@ class PostgresDialect(Dialect):
         if kind.kind is Kind.INTERVAL:
             return sql.cast(self._exact(column, kind), DOUBLE)
         seconds = sql.call("date_part", sql.string("epoch"), column)
-        return self.quotient(seconds, sql.value(86400)) if kind.kind is Kind.DATE else seconds
+        if kind.kind is not Kind.DATE:
+            return seconds
+        days = sql.subtract(column, self.ordered_literal(kind, "1970-01-01"))
+        return sql.case([(sql.call("isfinite", column), sql.cast(days, DOUBLE))], seconds)
 
     def exact_number(self, column: Expr, kind: ColumnType) -> Expr:
         return sql.cast(self._exact(column, kind), "text")
@@ -68,7 +71,8 @@ class PostgresDialect(Dialect):
         return self.quotient(seconds, sql.value(86400)) if kind.kind is Kind.DATE else seconds
 
     def places(self, column: Expr, kind: ColumnType) -> Expr:
-        return sql.call("min_scale", column) if kind.scale is None else sql.value(kind.scale)
+        decimal = kind.kind is Kind.DECIMAL
+        return sql.call("min_scale", column) if decimal else sql.value(kind.scale or 0)
 
     def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
         return sql.call("width_bucket", position, self.numbers(edges))
@@ -84,11 +88,14 @@ class PostgresDialect(Dialect):
             this=exp.Paren(this=dividend), expression=exp.Paren(this=divisor), typed=True
         )
 
-    def series(self, first: Operand, last: Operand, step: Operand) -> Expr:
-        return sql.call("generate_series", first, last, step)
+    def series(self, first: Operand, last: Operand) -> Expr:
+        return sql.call("generate_series", first, last)
 
-    def bit_slices(self, rows: exp.Select, widths: Mapping[str, int]) -> exp.Select:
-        return transposed(rows, widths, self)
+    def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
+        return transposed(rows, words, block_rows, self)
+
+    def in_memory(self, array: Expr) -> Expr:
+        return sql.items(array, 1)
 
     def fence(self, query: exp.Select) -> exp.Select:
         query.set("offset", exp.Offset(expression=sql.value(0)))

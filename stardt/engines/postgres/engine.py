@@ -225,8 +225,8 @@ class PostgresEngine(Engine):
     def _creation(self, name: str, select: str, bits: Sequence[str]) -> str:
         if not bits:
             return f"CREATE TABLE {name} AS {select}"
-        # Left to itself, PostgreSQL would compress bitmaps and move them out of their rows.
-        plain = (f"ALTER {self.dialect.render(sql.name(c))} SET STORAGE PLAIN" for c in bits)
+        # Left to itself, PostgreSQL would spend most of its time compressing bitmaps.
+        plain = (f"ALTER {self.dialect.render(sql.name(c))} SET STORAGE EXTERNAL" for c in bits)
         return (
             f"CREATE TABLE {name} AS {select} WITH NO DATA;\n"
             f"ALTER TABLE {name} {', '.join(plain)};\nINSERT INTO {name} {select}"

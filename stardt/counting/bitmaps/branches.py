@@ -1,0 +1,71 @@
+"""A split in terms of an index's codes: as prefixes for bitmaps, and as a test for packed rows."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from stardt import sql
+from stardt.counting.bitmaps.index import PackedRows, Sliced
+from stardt.counting.partition import Splits
+from stardt.counts import MISSING, Split
+from stardt.engines.dialect import Dialect
+from stardt.sql import Expr
+
+
+def cover(split: Split, sliced: Sliced) -> Iterator[tuple[int, int, int]]:
+    """The fewest prefixes, as (length, value, branch), under each of which all go one way."""
+    firsts, lasts, branches = zip(*_intervals(split, sliced), strict=True)
+    waiting = [(0, 0)]
+    while waiting:
+        length, value = waiting.pop()
+        start, stop = value << (sliced.width - length), (value + 1) << (sliced.width - length)
+        inside = set(branches[bisect_left(lasts, start) : bisect_right(firsts, stop - 1)])
+        if len(inside) == 1:
+            yield length, value, inside.pop()
+        elif inside:
+            waiting += [(length + 1, 2 * value), (length + 1, 2 * value + 1)]
+
+
+def route(dialect: Dialect, rows: PackedRows, splits: Splits, ends: Collection[int]) -> Expr:
+    """The one of the `ends` that a packed row comes to from the root; NULL if it is none."""
+
+    def below(node: int) -> Expr | None:
+        if node in ends:
+            return sql.value(node)
+        if node not in splits:
+            return None
+        split, children = splits[node]
+        sliced, code = rows.features[split.feature], rows.packing.fields[split.feature].read()
+        intervals = _intervals(split, sliced)
+        whens = []
+        for branch, child in enumerate(children):
+            if (onward := below(child)) is None:
+                continue
+            own = [(first, last) for first, last, its in intervals if its == branch]
+            if split.groups:
+                chosen = np.zeros(sliced.last_code + 1, bool)
+                chosen[[first for first, _ in own]] = True
+                whens.append((dialect.member(sql.cast(code, "integer"), chosen), onward))
+            else:
+                whens.append((sql.any_of(sql.between(code, *ends) for ends in own), onward))
+        if len(whens) == len(children):
+            return sql.case(whens[:-1], whens[-1][1])
+        return sql.case(whens) if whens else None
+
+    return below(0) or sql.value(0)
+
+
+def _intervals(split: Split, sliced: Sliced) -> list[tuple[int, int, int]]:
+    """(first code, last code, branch), in order. The node has no row with any other code."""
+    found = [(MISSING, MISSING, split.missing)] * split.saw_missing
+    if split.groups:
+        stored = (
+            np.arange(sliced.last_code + 1) if sliced.order is None else np.argsort(sliced.order)
+        )
+        found += [(c, c, b) for b, group in enumerate(split.groups) for c in stored[group].tolist()]
+    else:
+        firsts = [1, *(sliced.code(above) for _, above in split.cuts)]
+        lasts = [*(sliced.code(below) for below, _ in split.cuts), sliced.last_code]
+        found += zip(firsts, lasts, range(len(firsts)), strict=True)
+    return sorted(found)

@@ -1,0 +1,94 @@
+"""Keeping each node in few chunks.
+
+A count reads the whole of every chunk that holds any of a node's rows, so on rows in no order each
+level costs twice the one before. The index is therefore first laid out by a tree grown on a sample,
+and laid out again by the true nodes once they have spread too far. A wrong guess only costs time.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from stardt import log, sql
+from stardt.counting.bitmaps.branches import route
+from stardt.counting.bitmaps.counter import BitmapCounter
+from stardt.counting.bitmaps.index import BitmapIndex, PackedRows
+from stardt.counting.bitmaps.queries import whole_chunks
+from stardt.counting.layout import LABEL, ROWS
+from stardt.counting.partition import Splits
+from stardt.counts import Counter, Integers, Split
+from stardt.engines.base import Engine, WorkTable
+
+# Grows a tree to a depth, from a counter and the root's statistics.
+Grow = Callable[[Counter, Integers, int], None]
+
+SAMPLE_ROWS = 100_000  # on each connection
+FEWEST_SAMPLES = 5  # that the rows must amount to, for a guess to pay
+GUESSED_DEPTH = 6
+SLICING_COST = 10  # in levels counted over perfect clusters
+FEWEST_BITS_TO_SAVE = 1_000_000
+
+
+class ClusteringCounter(BitmapCounter):
+    """Counts from an index that it makes, and makes again, from packed rows."""
+
+    def __init__(
+        self, engine: Engine, rows: PackedRows, index: BitmapIndex, every_bin: bool, depth: int
+    ) -> None:
+        super().__init__(engine, index, [None], every_bin)
+        self._rows = rows
+        self._levels_left = depth
+        self._rows_a_chunk = rows.table.rows / max(self._nodes.rows, 1)
+        self._shard_share = 0.0
+        self.splits: dict[int, tuple[Split, Sequence[int]]] = {}
+        self.live: Mapping[int, int] = {}
+
+    def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
+        engine, rows = self._engine, self._rows
+        if 0 in splits:
+            self._shard_share = rows.table.rows / int(splits[0][0].stats[0].sum())
+        self.splits |= splits
+        self.live = live
+        self._levels_left -= 1
+        super().advance(splits, live)
+
+        needed = sum(live.values()) * self._shard_share
+        wasted = (self._nodes.rows * self._rows_a_chunk - needed) * min(self._levels_left, 2)
+        if wasted > max(SLICING_COST * (needed + rows.table.rows / 4), FEWEST_BITS_TO_SAVE):
+            engine.release(self._nodes)
+            assert isinstance(self._index.table, WorkTable)
+            engine.release(self._index.table)
+            self._index = rows.index(
+                engine, route(engine.dialect, rows, self.splits, live), len(live)
+            )
+            nodes = whole_chunks(self._index, sql.column("cluster"))
+            self._nodes = engine.store("nodes", nodes, bits=["bits"])
+            self._rows_a_chunk = needed / max(self._nodes.rows, 1)
+
+
+def guessed_index(
+    engine: Engine, rows: PackedRows, every_bin: bool, depth: int, grow: Grow
+) -> BitmapIndex:
+    """An index laid out for a tree of that depth."""
+    share = SAMPLE_ROWS / max(rows.table.rows, 1)
+    if share * FEWEST_SAMPLES > 1 or depth < 4 or ROWS in rows.table.columns:
+        return rows.index(engine, sql.value(0), 1)
+    log.progress("Guessing the tree from a sample")
+    chosen = sql.less(sql.call("random"), engine.dialect.double(share))
+    query = sql.select(sql.columns(rows.table.columns), rows.table.sql(), where=chosen)
+    sample = replace(rows, table=engine.store("sample", query))
+    by_class = sql.select([sql.column(LABEL), sql.count()], sample.table.sql(), group=[1])
+    label, count = engine.gather(by_class, [np.int64] * 2)
+    stats = np.zeros((1, rows.classes), np.int64)
+    np.add.at(stats[0], label, count)
+
+    depth = min(depth, GUESSED_DEPTH)
+    counter = ClusteringCounter(engine, sample, sample.index(engine, sql.value(0), 1), every_bin, 0)
+    grow(counter, stats, depth)
+    ends = {child for _, children in counter.splits.values() for child in children}
+    ends -= counter.splits.keys()
+    log.progress("Indexing")
+    # The sample has not seen every value, so some rows may come to no leaf.
+    cluster = sql.coalesce(route(engine.dialect, rows, counter.splits, ends), 0)
+    return rows.index(engine, cluster, max(len(ends), 1))

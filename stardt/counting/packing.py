@@ -1,0 +1,59 @@
+"""Packing a row's codes into 64-bit words, which cost far less to join, store and slice."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from stardt import sql
+from stardt.engines.dialect import WORD_BITS
+from stardt.sql import Expr
+
+WORD = "word_"
+
+
+@dataclass(frozen=True)
+class Field:
+    word: int
+    place: int  # of its first bit, from the top of the word
+    width: int
+
+    @property
+    def name(self) -> str:
+        return f"{WORD}{self.word}"
+
+    @property
+    def shift(self) -> int:
+        return WORD_BITS - self.place - self.width
+
+    def read(self) -> Expr:
+        shifted = sql.shift_right(sql.column(self.name), self.shift)
+        return sql.bit_and(shifted, (1 << self.width) - 1)
+
+
+class Packing:
+    """The top bit of each word stays clear, so that words can be added up from their fields."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        self.used: list[int] = []  # bits of each word
+        placed = {}
+        for feature in sorted(range(len(widths)), key=lambda f: -widths[f]):
+            width = widths[feature]
+            fits = (word for word, used in enumerate(self.used) if used + width <= WORD_BITS)
+            if (word := next(fits, len(self.used))) == len(self.used):
+                self.used.append(1)
+            placed[feature] = Field(word, self.used[word], width)
+            self.used[word] += width
+        self.fields = [placed[feature] for feature in range(len(widths))]
+        self.names = [f"{WORD}{word}" for word in range(len(self.used))]
+
+    def words(
+        self, codes: Mapping[int, Expr], parts: Sequence[tuple[str, Expr]]
+    ) -> dict[str, Expr]:
+        """The words that hold these features' codes, added to parts of words made before."""
+        words: dict[str, Expr] = {}
+        shifted = (
+            (self.fields[f].name, sql.multiply(code, sql.cast(1 << self.fields[f].shift, "bigint")))
+            for f, code in codes.items()
+        )
+        for name, part in (*parts, *shifted):
+            words[name] = sql.add(words[name], part) if name in words else part
+        return {name: words[name] for name in self.names if name in words}
