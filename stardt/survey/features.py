@@ -1,5 +1,6 @@
 """Turning candidate columns into features: the bins or categories of each, or why it is dropped."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -24,6 +25,7 @@ from stardt.values import ColumnType, to_text
 COARSE_BINS = 255  # in exact mode; these change the time, never the tree
 SAMPLE_ROWS = 30_000
 NEAR_UNIQUE = 0.8
+FEW_COMBINATIONS = 20_000
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class _Profiler:
         self._census = census
         self._max_bins = max_bins
         self._positions = find_positions(engine, definition.roles, candidates)
+        self._sampled: dict[Candidate, Summary] = {}
 
     def profile(self, numbered: bool) -> Features:
         long = [c for c in self._candidates if numbered and has_steps(c) and self._sample_look(c)]
@@ -103,7 +106,7 @@ class _Profiler:
     def _profile(self, candidates: Sequence[Candidate]) -> Features:
         # A sample settles the costly cases: a number with many values only needs rough edges, and
         # text that is mostly distinct can be ruled out from the first rows of its table.
-        sampled = self._summarise(candidates, self._sample_look)
+        sampled = self._sampled = self._summarise(candidates, self._sample_look)
         rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > COARSE_BINS}
         suspects = [c for c, s in sampled.items() if c.categorical and s.distinct > SAMPLE_ROWS / 4]
         probed = self._summarise(suspects, self._head_look)
@@ -197,16 +200,20 @@ class _Profiler:
     def _query(self, look: _Look, candidates: Sequence[Candidate]) -> Expr:
         dialect, roles = self._engine.dialect, self._definition.roles
         columns = [roles.column(c.role, c.column) for c in candidates]
+        seen = (self._sampled[c].distinct if c in self._sampled else math.inf for c in candidates)
+        jointly = math.prod(distinct + 1 for distinct in seen) <= FEW_COMBINATIONS
         if look.most_bins is None:
             counts = summaries.value_counts(
-                look.source, list(map(dialect.label, columns)), [], look.limit
+                look.source, list(map(dialect.label, columns)), [], look.limit, jointly
             )
             named = [i for i, candidate in enumerate(candidates) if candidate.named]
             return summaries.categories_query(counts, named, look.listed)
         pairs = zip(candidates, columns, strict=True)
         read = [self._positions[candidate].sql(column, dialect) for candidate, column in pairs]
         joins = [join for _, some in read for join in some]
-        counts = summaries.value_counts(look.source, [position for position, _ in read], joins)
+        counts = summaries.value_counts(
+            look.source, [position for position, _ in read], joins, None, jointly
+        )
         return summaries.bins_query(counts, look.most_bins, dialect)
 
     def _reason_to_drop(self, candidate: Candidate, summary: Summary) -> str:

@@ -75,7 +75,7 @@ def find_positions(
             if least is None:
                 continue
             places = places or 0
-            steps = max(-parse_number(least), parse_number(most))
+            steps = max(parse_number(most), -parse_number(least))
             if places <= _MOST_PLACES and steps * 10**places < _MOST_STEPS.get(
                 candidate.type.kind, 2**52
             ):
@@ -86,8 +86,11 @@ def find_positions(
 
 
 def extent(dialect: Dialect, roles: Roles, candidate: Candidate) -> list[Expr]:
-    """Aggregates for a column's least and greatest value, and the most decimal places in use."""
-    value = dialect.comparable(roles.column(candidate.role, candidate.column), candidate.type)
+    """Aggregates for a column's least and greatest value, and the most decimal places in use.
+
+    The greatest is NaN if there is one, since leaving it out would double the time.
+    """
+    value = roles.column(candidate.role, candidate.column)
     ends = (dialect.exact_number(sql.call(end, value), candidate.type) for end in ("min", "max"))
     return [*ends, sql.call("max", dialect.places(value, candidate.type))]
 

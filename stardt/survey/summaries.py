@@ -29,12 +29,24 @@ class Summary:
 
 
 def value_counts(
-    source: RoleRows, values: Sequence[Expr], joins: Sequence[exp.Join], limit: int | None = None
+    source: RoleRows,
+    values: Sequence[Expr],
+    joins: Sequence[exp.Join],
+    limit: int | None = None,
+    jointly: bool = False,
 ) -> exp.Select:
-    """(feature, value, rows) for each distinct value of each of the expressions."""
+    """(feature, value, rows) for each distinct value of each of the expressions.
+
+    Values with few combinations are grouped `jointly` first: that takes one lookup a row, and
+    unlike grouping sets, PostgreSQL can share it among its workers.
+    """
     named = {f"v{i}": value for i, value in enumerate(values)}
     keys = list(sql.columns(named).values())
-    rows = source.select({**named, "rows": source.multiplicity}, joins)
+    if jointly:
+        total = sql.total(source.multiplicity)
+        rows = source.select({**named, "rows": total}, joins, group=range(1, len(named) + 1))
+    else:
+        rows = source.select({**named, "rows": source.multiplicity}, joins)
     if limit:
         rows.limit(limit, copy=False)
     value = sql.coalesce(*keys)

@@ -5,7 +5,7 @@ last digit. An ordered feature is counted by its first digit alone, which the le
 coarse bin and asks to refine only where the best threshold may lie.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
@@ -14,8 +14,6 @@ from stardt import sql
 from stardt.counting.bitmaps.branches import cover
 from stardt.counting.bitmaps.index import BitmapIndex, Sliced
 from stardt.counting.bitmaps.queries import (
-    DIGIT_BITS,
-    DIGIT_VALUES,
     Prefix,
     children_query,
     count_next_digit,
@@ -27,6 +25,10 @@ from stardt.counts import MISSING, Bins, Grid, Histogram, Integers, Pieces, Rang
 from stardt.engines.base import Engine
 from stardt.sql import Expr
 
+# Bits asked about at once. A digit of n bits takes 2**n counts, and its prefix an AND for each bit.
+COARSE_BITS = 6
+SHORT_PREFIX, SHORT_DIGIT_BITS = 8, 2
+DIGIT_BITS = 4
 MOST_ASKED_AT_ONCE = 16  # prefixes; a feature with more first learns which of them have rows
 
 
@@ -37,43 +39,23 @@ class BitmapCounter:
         """`shards` part the index among connections. `every_bin` leaves no bin to refine."""
         self._engine, self._index = engine, index
         self._in_full = [
-            every_bin or sliced.bins.categorical or sliced.width <= DIGIT_BITS
+            every_bin or sliced.bins.categorical or sliced.width <= COARSE_BITS
             for sliced in index.features
         ]
         pairs = zip(index.features, self._in_full, strict=True)
-        self.grid = Grid([_bins(s, s.width if full else DIGIT_BITS) for s, full in pairs])
+        self.grid = Grid([_bins(s, s.width if full else COARSE_BITS) for s, full in pairs])
         self._may_be_missing = [True] * len(index.features)
         roots = (whole_chunks(index, sql.value(0), shard) for shard in shards)
         self._nodes = engine.store("nodes", *roots, bits=["bits"])
 
     def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
         slots = {node: slot for slot, node in enumerate(nodes)}
-        asked = [
-            p for node in nodes for f in range(len(self._in_full)) for p in self._openings(node, f)
-        ]
         cells, stats = [], []
-        while asked:
-            counts, missing = self._ask(asked)
-            following = []
-            for prefix, count, absent in zip(asked, counts, missing, strict=True):
-                sliced = self._index.features[prefix.feature]
-                start = slots[prefix.node] * self.grid.size + self.grid.first[prefix.feature]
-                digit = np.flatnonzero(count.any(axis=0))
-                length = prefix.length + DIGIT_BITS
-                value = prefix.value * DIGIT_VALUES + digit
-                if not self._in_full[prefix.feature]:
-                    cells += [start + 1 + digit, np.full(int(absent.any()), start + MISSING)]
-                    stats += [count[:, digit], absent[:, None][:, : int(absent.any())]]
-                elif length < sliced.width:
-                    # Digits overlap where need be, so that the last one is whole.
-                    kept = min(length, sliced.width - DIGIT_BITS)
-                    values = np.unique(value >> (length - kept)).tolist()
-                    following += [prefix._replace(length=kept, value=v) for v in values]
-                else:
-                    code = value >> (length - sliced.width)
-                    cells.append(start + (code if sliced.order is None else sliced.order[code]))
-                    stats.append(count[:, digit])
-            asked = following
+        for prefix, codes, counts in (*self._count_in_full(nodes), *self._count_coarsely(nodes)):
+            cells.append(
+                slots[prefix.node] * self.grid.size + self.grid.first[prefix.feature] + codes
+            )
+            stats.append(counts)
         keys = np.concatenate(cells)
         order = np.argsort(keys)
         histograms = by_node(
@@ -83,15 +65,47 @@ class BitmapCounter:
             self._may_be_missing = np.isin(self.grid.first, histograms[0].cells).tolist()
         return histograms
 
+    def _count_in_full(self, nodes: Iterable[int]) -> Iterator[tuple[Prefix, Integers, Integers]]:
+        """The codes that occur under each prefix, with their counts by class."""
+        features = [f for f, full in enumerate(self._in_full) if full]
+        asked = [p for node in nodes for f in features for p in self._openings(node, f)]
+        while asked:
+            following = []
+            for prefix, count in zip(asked, self._ask(asked, DIGIT_BITS)[0], strict=True):
+                sliced = self._index.features[prefix.feature]
+                digit = np.flatnonzero(count.any(axis=0))
+                length, value = prefix.length + DIGIT_BITS, (prefix.value << DIGIT_BITS) + digit
+                if length < sliced.width:
+                    # Digits overlap where need be, so that the last one is whole.
+                    kept = min(length, sliced.width - DIGIT_BITS)
+                    values = np.unique(value >> (length - kept)).tolist()
+                    following += [prefix._replace(length=kept, value=v) for v in values]
+                else:
+                    code = value >> (length - sliced.width)
+                    yield (
+                        prefix,
+                        code if sliced.order is None else sliced.order[code],
+                        count[:, digit],
+                    )
+            asked = following
+
+    def _count_coarsely(self, nodes: Iterable[int]) -> Iterator[tuple[Prefix, Integers, Integers]]:
+        features = [f for f, full in enumerate(self._in_full) if not full]
+        if asked := [Prefix(node, feature, 0, 0) for node in nodes for feature in features]:
+            for prefix, count, missing in zip(asked, *self._ask(asked, COARSE_BITS), strict=True):
+                by_bin = np.column_stack([missing, count])
+                codes = np.flatnonzero(by_bin.any(axis=0))
+                yield prefix, codes, by_bin[:, codes]
+
     def _openings(self, node: int, feature: int) -> list[Prefix]:
         sliced = self._index.features[feature]
         length = max(0, sliced.width - DIGIT_BITS)
         count = (sliced.last_code >> (sliced.width - length)) + 1
-        if self._in_full[feature] and count <= MOST_ASKED_AT_ONCE:
+        if count <= MOST_ASKED_AT_ONCE:
             return [Prefix(node, feature, length, value) for value in range(count)]
         return [Prefix(node, feature, 0, 0)]
 
-    def _ask(self, prefixes: list[Prefix]) -> tuple[Integers, Integers]:
+    def _ask(self, prefixes: list[Prefix], width: int) -> tuple[Integers, Integers]:
         """Counts by next digit. Where a digit stands for a range of an ordered feature, missing
         values are taken out of the lowest range, and returned apart."""
         features = self._index.features
@@ -101,7 +115,7 @@ class BitmapCounter:
             if not p.value and not self._in_full[p.feature] and self._may_be_missing[p.feature]
         ]
         zeros = [prefixes[i]._replace(length=features[prefixes[i].feature].width) for i in mixed]
-        counts = count_next_digit(self._engine, self._index, self._nodes, prefixes + zeros)
+        counts = count_next_digit(self._engine, self._index, self._nodes, prefixes + zeros, width)
         missing = np.zeros((len(prefixes), counts.shape[1]), np.int64)
         missing[mixed] = counts[len(prefixes) :, :, MISSING]
         counts = counts[: len(prefixes)]
@@ -118,16 +132,18 @@ class BitmapCounter:
         ):
             sliced = self._index.features[feature := int(self.grid.feature[cell])]
             first, last = sliced.code(low), sliced.code(high)
-            length = (sliced.width - (first ^ last).bit_length()) // DIGIT_BITS * DIGIT_BITS
+            length = sliced.width - (first ^ last).bit_length()
             prefixes.append(Prefix(node, feature, length, first >> (sliced.width - length)))
-        counts, _ = self._ask(prefixes)
+        short = min(prefix.length for prefix in prefixes) < SHORT_PREFIX
+        width = SHORT_DIGIT_BITS if short else DIGIT_BITS
+        counts, _ = self._ask(prefixes, width)
         range_, digit = np.nonzero(counts.any(axis=1))
         _, feature_of, length_of, value_of = np.array(prefixes)[range_].T
         low, high, is_open = np.zeros(len(digit)), np.zeros(len(digit)), np.zeros(len(digit), bool)
         for feature in np.unique(feature_of).tolist():
             some, sliced = feature_of == feature, self._index.features[feature]
             firsts, lasts = _codes(
-                sliced, length_of[some] + DIGIT_BITS, value_of[some] * DIGIT_VALUES + digit[some]
+                sliced, length_of[some] + width, (value_of[some] << width) + digit[some]
             )
             low[some], high[some], is_open[some] = (
                 sliced.low(firsts),

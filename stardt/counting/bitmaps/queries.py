@@ -17,8 +17,6 @@ from stardt.engines.base import Engine, WorkTable
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 
-DIGIT_BITS = 4
-DIGIT_VALUES = 1 << DIGIT_BITS
 _CHUNK = ("chunk", "label", "repeats")
 _BITS, _SLICES, _ASK, _LENGTH = map(sql.column, ("bits", "slices", "ask", "length"))
 
@@ -42,36 +40,45 @@ def whole_chunks(index: BitmapIndex, node: Expr, where: Expr | None = None) -> e
 
 
 def count_next_digit(
-    engine: Engine, index: BitmapIndex, nodes: WorkTable, prefixes: Sequence[Prefix]
+    engine: Engine, index: BitmapIndex, nodes: WorkTable, prefixes: Sequence[Prefix], width: int
 ) -> Integers:
-    """Rows by (prefix, class, value of the next four bits). Bits past a code's end are zero."""
+    """Rows by (prefix, class, value of the next `width` bits). Bits past a code's end are zero."""
     dialect = engine.dialect
     masked = _masked(dialect, index, nodes, prefixes, range(len(prefixes)))
-    a, b, c, d = (sql.item(_SLICES, sql.add(_LENGTH, i + 1)) for i in range(DIGIT_BITS))
+    digit = [sql.item(_SLICES, sql.add(_LENGTH, i + 1)) for i in range(width)]
     kept = sql.columns(["tag", "label", "repeats"])
-    upper = {"bits": _BITS, "b": sql.bit_and(_BITS, b), "a": sql.bit_and(_BITS, a)}
-    lower = {"d": d, "c": c, "cd": sql.bit_and(c, d)}
-    upper["ab"] = sql.bit_and(upper["a"], b)
-    halves = dialect.fence(sql.select(kept | upper | lower, masked))
-    # Each count is of the rows with at least these bits set, which needs no complement.
+    # Each count is of the rows with at least some bits set, which needs no complement.
+    upper = _conjunctions(_BITS, digit[: width // 2])
+    lower = _conjunctions(None, digit[width // 2 :])
+    highs = {f"high_{i}": bitmap for i, bitmap in enumerate(upper) if bitmap}
+    lows = {f"low_{i}": bitmap for i, bitmap in enumerate(lower) if bitmap}
+    halves = dialect.fence(sql.select(kept | highs | lows, masked))
     bitmaps = [
         high if low is None else sql.bit_and(high, low)
-        for high in sql.columns(upper).values()
-        for low in [None, *sql.columns(lower).values()]
+        for high in sql.columns(highs).values()
+        for low in [None, *sql.columns(lows).values()]
     ]
     sums = {
         f"n{i}": sql.coalesce(sql.total(sql.cast(sql.call("bit_count", bitmap), "integer")), 0)
         for i, bitmap in enumerate(bitmaps)
     }
     query = sql.select(kept | sums, halves, group=[1, 2, 3])
-    tag, label, repeats, *found = engine.gather(query, [np.int64] * (3 + DIGIT_VALUES))
+    tag, label, repeats, *found = engine.gather(query, [np.int64] * (3 + len(sums)))
 
-    counts = np.zeros((len(prefixes), len(index.labels), DIGIT_VALUES), np.int64)
+    counts = np.zeros((len(prefixes), len(index.labels), len(sums)), np.int64)
     np.add.at(counts, (tag, index.labels[label]), np.stack(found, axis=-1) * repeats[:, None])
-    for bit in range(DIGIT_BITS):  # inclusion and exclusion turn "at least" into "exactly"
+    for bit in range(width):  # inclusion and exclusion turn "at least" into "exactly"
         pairs = counts.reshape(-1, 2, 1 << bit)
         pairs[:, 0] -= pairs[:, 1]
     return counts
+
+
+def _conjunctions(start: Expr | None, slices: Sequence[Expr]) -> list[Expr | None]:
+    """The AND of the start with each subset of the slices, in the order of binary numbers."""
+    found = [start]
+    for slice_ in reversed(slices):
+        found += [sql.bit_and(part, slice_) if part else slice_ for part in found]
+    return found
 
 
 def children_query(
