@@ -28,6 +28,7 @@ def check_against_twin(db, seed, ways):
     snowflake = Snowflake(seed)
     snowflake.load(db)
     options, weighted = random_options(seed)
+    weighted &= any(way.get("strategy") != "bitmap" for way in ways)
     star = snowflake.star(db, weighted)
     ways = [way for way in ways if not weighted or way.get("strategy") != "bitmap"]
     models = [stardt.DecisionTree(prune="none", **options, **way).fit(star) for way in ways]
@@ -59,6 +60,22 @@ def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
         {"strategy": "bitmap", "jobs": 2},
     ]
     check_against_twin(db, seed, ways)
+
+
+@pytest.mark.parametrize("seed", range(500, 506))
+def test_any_layout_of_the_bitmaps_gives_the_same_tree(db, seed, tiny_budgets, monkeypatch):
+    """Small chunks are laid out by a poor guess, and again at every level."""
+    for name, value in {
+        "index.CHUNK_ROWS": 20,
+        "counter.COARSE_BITS": 2,
+        "counter.SHORT_PREFIX": 3,
+        "clustering.SAMPLE_ROWS": 30,
+        "clustering.FEWEST_SAMPLES": 1,
+        "clustering.SLICING_COST": seed % 2,
+        "clustering.FEWEST_BITS_TO_SAVE": 0,
+    }.items():
+        monkeypatch.setattr(f"stardt.counting.bitmaps.{name}", value)
+    check_against_twin(db, seed, [{"strategy": "bitmap", "jobs": 2}])
 
 
 @pytest.mark.parametrize("seed", range(200, 208))

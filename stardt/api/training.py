@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from stardt.counting.bitmaps.building import pack_rows
 from stardt.counting.bitmaps.clustering import ClusteringCounter, guessed_index
 from stardt.counting.counter import StarCounter
 from stardt.counting.layout import Layout
+from stardt.counting.planner import bitmap_choice
 from stardt.counts import MASS, ROWS, Counter, Integers
 from stardt.engines.base import Engine
 from stardt.errors import InputError
@@ -49,7 +51,7 @@ def train(
         jobs=jobs,
         max_bins=settings.max_bins,
         classify_any=bool(task),
-        numbered=strategy == "bitmap",
+        bitmap_choice=partial(bitmap_choice, strategy, engine.dialect.costs),
     )
     remarks = list(remarks_on(star, seen, task))
     check_branches(star.definition, seen.features.kept, settings)
@@ -57,7 +59,7 @@ def train(
 
     def counter() -> Counter:
         layout = Layout(features, len(census.classes.labels))
-        if strategy != "bitmap":
+        if not seen.features.for_bitmaps:
             return StarCounter(engine, seen.rows, layout, census, strategy)
         rows = pack_rows(engine, seen.rows, layout, census)
         every_bin, depth = settings.traits.multiway_ranges, settings.depth_limit

@@ -1,4 +1,5 @@
-"""Choosing, for each dimension and level, whether to propagate counts to it or fold it in.
+"""Choosing how to count: from bitmaps, or from rows, and then for each dimension and level whether
+to propagate counts to it or fold it in.
 
 Folded, a dimension's features are counted once for each row of its fact table. Propagated, the
 fact table is grouped by one key, and the features are counted in the shorter table that results.
@@ -11,8 +12,10 @@ from dataclasses import dataclass
 
 from stardt.counting.layout import Layout
 from stardt.engines.dialect import Costs
+from stardt.star.definition import Definition
 from stardt.star.roles import ROOT, Roles
 from stardt.survey.census import Census
+from stardt.survey.features import BitmapChoice, Feature
 
 STRATEGIES = ["auto", "propagate", "fold", "bitmap"]
 
@@ -21,6 +24,35 @@ GROWTH_A_LEVEL = 1.6  # of a dimension's table, as its rows come to be shared by
 LEVELS_AHEAD = 3  # folding later costs a rewrite, so to start propagating must pay for this long
 WORTH_COLLAPSING = 4  # rows for each possible combination
 _STATEMENTS_TO_PROPAGATE = 6
+_MORE_STATEMENTS_FOR_BITMAPS = 150
+_PASSES = 3.5  # over the rows, to count a tree of usual depth
+_USUAL_BITS = 16  # of a column that counts in steps
+
+
+def bitmap_choice(
+    strategy: str, costs: Costs, rows: Definition, census: Census
+) -> BitmapChoice | None:
+    """What decides for or against bitmaps once the features are known; None if it is against."""
+    if strategy != "auto":
+        return (lambda *_: True) if strategy == "bitmap" else None
+    by_rows = _PASSES * costs.count + costs.carry
+
+    def saving(feature: Feature) -> float:
+        """For each row of the root."""
+        bins = feature.bins
+        if bins.categorical:
+            return by_rows - bins.codes.bit_length() * costs.slice - bins.codes * costs.category
+        if not bins.coarse:
+            return by_rows - bins.codes.bit_length() * costs.slice
+        ranked = census.table_rows.get(feature.role, census.rows)
+        return 1.5 * by_rows - ranked.bit_length() * costs.slice - costs.rank * ranked / census.rows
+
+    def pays(features: Sequence[Feature], stepped: int) -> bool:
+        saved = sum(map(saving, features)) + stepped * (1.5 * by_rows - _USUAL_BITS * costs.slice)
+        return census.rows * (saved - costs.store) > _MORE_STATEMENTS_FOR_BITMAPS * costs.statement
+
+    hopeless = census.weights or rows.multiplicity or costs.slice > by_rows
+    return None if hopeless else pays
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,9 @@ class Costs:
     carry: float  # to write one more column of it
     store: float  # to write it at all
     regroup: float  # to join or group it by a key with many values
+    slice: float  # to put one bit of it in a bitmap index, and count by that bit down a tree
+    category: float  # to count one more category from bitmaps, down a tree
+    rank: float  # to sort it by one column, and join it to its rank
     statement: float  # for each statement, whatever its rows
 
 

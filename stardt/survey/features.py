@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,10 +38,11 @@ class Feature:
     categories: tuple[str, ...] = ()  # by code, from 1
 
 
-@dataclass
+@dataclass(frozen=True)
 class Features:
-    kept: list[Feature] = field(default_factory=list)
-    left_out: dict[Place, str] = field(default_factory=dict)
+    kept: list[Feature]
+    left_out: dict[Place, str]
+    for_bitmaps: bool  # if so, a coarse feature has one bin, and its positions are 1, 2, 3, ...
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,19 @@ class _Look:
     limit: int | None = None
 
 
+# Whether counts will come from bitmaps, given some of the features and how many more there are.
+BitmapChoice = Callable[[Sequence[Feature], int], bool]
+
+
 def profile_features(
     engine: Engine,
     definition: Definition,
     candidates: Sequence[Candidate],
     census: Census,
     max_bins: int | None,
-    numbered: bool = False,
+    choose_bitmaps: BitmapChoice | None = None,
 ) -> Features:
-    """With `numbered`, a feature that needs coarse bins gets one, over positions 1, 2, 3, ..."""
-    return _Profiler(engine, definition, candidates, census, max_bins).profile(numbered)
+    return _Profiler(engine, definition, candidates, census, max_bins).profile(choose_bitmaps)
 
 
 class _Profiler:
@@ -82,28 +86,25 @@ class _Profiler:
         self._max_bins = max_bins
         self._positions = find_positions(engine, definition.roles, candidates)
         self._sampled: dict[Candidate, Summary] = {}
+        self._left_out: dict[Place, str] = {}
 
-    def profile(self, numbered: bool) -> Features:
-        long = [c for c in self._candidates if numbered and has_steps(c) and self._sample_look(c)]
-        stepped = count_steps(self._engine, {c: self._rows(c.role) for c in long})
-        features = self._profile([c for c in self._candidates if c not in stepped])
-        if not numbered:
-            return features
-        kept = {(feature.role, feature.column): feature for feature in features.kept}
-        features.kept = []
-        for candidate in self._candidates:
-            feature = kept.get((candidate.role, candidate.column))
-            if candidate in stepped:
-                feature = _numbered(candidate, *stepped[candidate])
-            elif feature and feature.bins.coarse:
-                ranks = self._positions[candidate].ranks
-                ranks = ranks or rank(self._engine, self._definition.roles, candidate)
-                feature = _numbered(candidate, Positions(candidate.type, ranks=ranks), ranks.rows)
-            if feature:
-                features.kept.append(feature)
-        return features
+    def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
+        # Bitmaps need no bins for columns that count in steps, so those wait for the choice.
+        waiting = [
+            c for c in self._candidates if choose_bitmaps and has_steps(c) and self._sample_look(c)
+        ]
+        kept = self._profile([c for c in self._candidates if c not in waiting])
+        bitmaps = bool(choose_bitmaps and choose_bitmaps(list(kept.values()), len(waiting)))
+        stepped = count_steps(self._engine, {c: self._rows(c.role) for c in waiting if bitmaps})
+        kept |= self._profile([c for c in waiting if c not in stepped])
+        for candidate in [c for c, feature in kept.items() if bitmaps and feature.bins.coarse]:
+            ranks = self._positions[candidate].ranks
+            ranks = ranks or rank(self._engine, self._definition.roles, candidate)
+            stepped[candidate] = Positions(candidate.type, ranks=ranks), ranks.rows
+        kept |= {candidate: _numbered(candidate, *found) for candidate, found in stepped.items()}
+        return Features([kept[c] for c in self._candidates if c in kept], self._left_out, bitmaps)
 
-    def _profile(self, candidates: Sequence[Candidate]) -> Features:
+    def _profile(self, candidates: Sequence[Candidate]) -> dict[Candidate, Feature]:
         # A sample settles the costly cases: a number with many values only needs rough edges, and
         # text that is mostly distinct can be ruled out from the first rows of its table.
         sampled = self._sampled = self._summarise(candidates, self._sample_look)
@@ -114,32 +115,27 @@ class _Profiler:
         settled = rough | endless
         whole = self._summarise([c for c in candidates if c not in settled], self._full_look)
 
-        features = Features()
         usable = []
         for candidate in candidates:
             summary = settled.get(candidate) or whole[candidate]
             if reason := "" if candidate in rough else self._reason_to_drop(candidate, summary):
-                features.left_out[candidate.role, candidate.column] = reason
+                self._left_out[candidate.role, candidate.column] = reason
             else:
                 usable.append((candidate, summary))
         labels = self._number_labels(
             [(c, s) for c, s in usable if c.categorical and c.type.ordered]
         )
-        for candidate, summary in usable:
-            bins = self._bins(candidate, summary, candidate in rough)
-            categories = labels.get(candidate, summary.items) if candidate.categorical else ()
-            positions = self._positions.get(candidate)
-            features.kept.append(
-                Feature(
-                    candidate.role,
-                    candidate.column,
-                    candidate.type,
-                    bins,
-                    positions,
-                    tuple(categories),
-                )
+        return {
+            c: Feature(
+                c.role,
+                c.column,
+                c.type,
+                self._bins(c, summary, c in rough),
+                self._positions.get(c),
+                tuple(labels.get(c, summary.items) if c.categorical else ()),
             )
-        return features
+            for c, summary in usable
+        }
 
     def _rows(self, role: int) -> RoleRows:
         """A dimension that is far shorter than the root is read whole, which spares a join."""

@@ -1,5 +1,6 @@
 """All that is read about a star before any counting, in order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from stardt import log
@@ -12,7 +13,7 @@ from stardt.star.roles import ROOT
 from stardt.survey.census import Census, take_census
 from stardt.survey.classes import check_classes, check_not_key
 from stardt.survey.condensing import condense
-from stardt.survey.features import Features, profile_features
+from stardt.survey.features import BitmapChoice, Features, profile_features
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def survey(
     max_bins: int | None = None,
     classify_any: bool = True,
     claim: TableName | None = None,
-    numbered: bool = False,
+    bitmap_choice: Callable[[Definition, Census], BitmapChoice | None] | None = None,
 ) -> Survey:
     """Begin the session's snapshot and look at the data, refusing what cannot be learned from."""
     engine.begin(star.tables(dimensions), claim)
@@ -40,9 +41,9 @@ def survey(
         check_classes(star.definition, census.classes, classify_any)
     candidates = star.selection.candidates
     log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
-    return Survey(
-        rows, census, profile_features(engine, rows, candidates, census, max_bins, numbered)
-    )
+    choice = bitmap_choice and bitmap_choice(rows, census)
+    features = profile_features(engine, rows, candidates, census, max_bins, choice)
+    return Survey(rows, census, features)
 
 
 def count_rows(

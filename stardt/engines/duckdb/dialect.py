@@ -21,7 +21,9 @@ _DECIMAL_DIGITS = 38
 
 class DuckDBDialect(Dialect):
     name = "duckdb"
-    costs = Costs(count=4, carry=5, store=5, regroup=30, statement=2e6)
+    costs = Costs(
+        count=4, carry=5, store=5, regroup=30, slice=70, category=5, rank=150, statement=2e6
+    )
     bit_string = "bit"
     unchecked_keys = False
     inline_categories = 1000

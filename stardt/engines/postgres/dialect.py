@@ -26,7 +26,9 @@ _SURPLUS_SECONDS_A_YEAR = 453_600
 
 class PostgresDialect(Dialect):
     name = "postgres"
-    costs = Costs(count=110, carry=15, store=250, regroup=250, statement=2e6)
+    costs = Costs(
+        count=110, carry=15, store=250, regroup=250, slice=22, category=1, rank=2500, statement=2e6
+    )
     bit_string = "varbit"
     unchecked_keys = True
     inline_categories = 12
