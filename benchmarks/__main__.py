@@ -18,15 +18,20 @@ from benchmarks.contenders import Result, run_peer, run_stardt
 from benchmarks.measure import RunError
 from benchmarks.report import Row, table
 from benchmarks.sources import Engine, open_engine
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import SHAPES, WORKLOADS
 from tests.support.server import ServerError
+
+GROUPS = {
+    "titanic": [name for name in WORKLOADS if name.startswith("titanic")],
+    "shapes": [shape.name for shape in SHAPES],
+}
 
 
 def parse() -> tuple[argparse.Namespace, list[Case]]:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     add = parser.add_argument
     add("--engine", action="append", choices=["postgres", "duckdb"])
-    add("--workload", action="append", choices=[*WORKLOADS, "titanic"])
+    add("--workload", action="append", choices=[*WORKLOADS, *GROUPS])
     add("--mode", action="append", choices=MODES)
     add("--peer", action="append", choices=PEERS)
     add("--only", choices=["stardt", "peers"], help="run one side, and so check no tree")
@@ -39,8 +44,8 @@ def parse() -> tuple[argparse.Namespace, list[Case]]:
     options = parser.parse_args()
     if min(options.scale, options.repeat, options.max_depth) <= 0:
         parser.error("--scale, --repeat and --max-depth must be positive")
-    if "titanic" in (options.workload or ()):
-        options.workload += [name for name in WORKLOADS if name.startswith("titanic")]
+    if options.workload:
+        options.workload = [name for word in options.workload for name in GROUPS.get(word, [word])]
     cases = CASES
     for field in ("engine", "workload", "mode", "peer"):
         if wanted := getattr(options, field):
@@ -55,19 +60,20 @@ def compare(engine: Engine, cases: list[Case], options: argparse.Namespace) -> l
     workload = WORKLOADS[cases[0].workload]
     title = f"{engine.name} {workload.name}"
     try:
-        task = (engine.source(workload, options.scale), workload, options.max_depth)
+        source = engine.source(workload, options.scale)
     except RunError as error:
         print(f"{title}: {error}", file=sys.stderr)
         return [Row(case, None, None) for case in cases]
 
     contenders: dict[str, Callable[[], Result]] = {}
     for case in cases:
+        mode = MODES[case.mode]
+        task = (source, workload, mode.depth or options.max_depth)
         if options.only != "peers":
-            mode = MODES[case.mode]
             mode = replace(mode, strategy=options.strategy or mode.strategy)
             contenders[f"stardt {case.mode}"] = partial(run_stardt, mode, *task)
         if options.only != "stardt":
-            contenders[case.peer] = partial(run_peer, PEERS[case.peer], *task)
+            contenders[_peer_run(case)] = partial(run_peer, PEERS[case.peer], *task)
 
     # Contenders take turns, so that a slow spell of the machine falls on all of them.
     results: dict[str, list[Result] | None] = {name: [] for name in contenders}
@@ -81,7 +87,14 @@ def compare(engine: Engine, cases: list[Case], options: argparse.Namespace) -> l
             except RunError as error:
                 results[name] = None
                 print(f"{title}, {name}: {error}", file=sys.stderr)
-    return [Row(c, results.get(f"stardt {c.mode}", []), results.get(c.peer, [])) for c in cases]
+    return [
+        Row(c, results.get(f"stardt {c.mode}", []), results.get(_peer_run(c), [])) for c in cases
+    ]
+
+
+def _peer_run(case: Case) -> str:
+    depth = MODES[case.mode].depth
+    return f"{case.peer} to depth {depth}" if depth else case.peer
 
 
 def main() -> int:

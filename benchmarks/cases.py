@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from benchmarks.workloads import SHAPES
+
 BINS = 255
 
 # One server for every contender. work_mem lets the peers' hash joins fit in memory, and without
@@ -22,10 +24,16 @@ class Mode:
     bins: int | None = None
     strategy: str | None = None
     stored_index: bool = False  # Built before the clock starts.
+    api: bool = False
+    defaults: bool = False  # No learner option at all, so the tree is pruned.
+    depth: int | None = None  # In place of --max-depth, for the peer too.
 
 
 MODES = {
     "exact": Mode(),
+    "api": Mode(api=True),
+    "deep": Mode(depth=12),
+    "defaults": Mode(defaults=True, depth=10),
     "binned": Mode(bins=BINS),
     "index": Mode(bins=BINS, stored_index=True),
     "id3": Mode(("--algorithm", "id3"), strategy="bitmap"),
@@ -91,3 +99,8 @@ CASES = [
     Case("duckdb", "teaches", "binned", "expert"),
     Case("duckdb", "flights", "exact", "sklearn", 2),
 ]
+for engine in ("postgres", "duckdb"):
+    CASES += [Case(engine, "flights", mode, "sklearn", 1) for mode in ("api", "defaults")]
+    CASES += [Case(engine, "titanic1", "exact", "sklearn", 1)]
+    CASES += [Case(engine, shape.name, "exact", "sklearn", 1) for shape in SHAPES]
+    CASES += [Case(engine, "sales", mode, "sklearn", 1) for mode in ("api", "deep", "defaults")]

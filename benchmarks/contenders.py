@@ -35,21 +35,31 @@ def run_stardt(mode: Mode, source: Source, workload: Workload, depth: int) -> Re
     star = _star_options(source, workload)
     if mode.bins:
         star += ["--max-bins", str(mode.bins)]
-    learner = [*mode.learner, "--max-depth", str(depth), "--prune", "none"]
+    learner = [*mode.learner]
+    if not mode.defaults:
+        learner += ["--max-depth", str(depth), "--prune", "none"]
     if mode.strategy:
         learner += ["--strategy", mode.strategy]
     with tempfile.TemporaryDirectory() as folder, _index(mode, source, star) as index:
         model = f"{folder}/model.json"
-        command = [STARDT, "train", source.address, *star, *learner, *index]
+        program = [sys.executable, "-m", "benchmarks.api"] if mode.api else [STARDT, "train"]
+        command = [*program, source.address, *star, *learner, *index]
         output, usage = run([*command, "--out", model, "--json"], source.temp_files)
         nodes, _ = run([STARDT, "show", model, "--format", "nodes"])
     return Result(usage, Quality.of_nodes(nodes), json.loads(output)["statements"])
 
 
 def _star_options(source: Source, workload: Workload) -> list[str]:
-    names = (f"{r.name or r.table}.{column}" for r in workload.roles for column in r.features)
-    options = ["--schema", workload.schema, "--table", workload.root.table]
+    root = workload.root
+    names = (
+        f"{workload.root_name if role is root else role.name or role.table}.{column}"
+        for role in workload.roles
+        for column in role.features
+    )
+    options = ["--schema", workload.schema, "--table", workload.root_name]
     options += ["--target", workload.target, "--features", ",".join(dict.fromkeys(names))]
+    for role in root.dimensions if workload.through_view else ():
+        options += ["--join", f"{workload.root_name}.{role.via[0]} = {role.table}.{role.key[0]}"]
     if (workload.name, source.engine) == ("flights", "duckdb"):
         # DuckDB cannot declare keys that the rows violate. Another process fetches the joins
         # because importing stardt here would raise every later memory reading.

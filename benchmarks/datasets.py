@@ -59,8 +59,8 @@ def _generate(db: duckdb.DuckDBPyConnection, workload: Workload, scale: float, t
         for table in tables:
             db.read_parquet(str(to / f"{table}.parquet")).create_view(f"raw_{table}")
     db.execute(f"SET VARIABLE scale = {scale}::double")
-    db.execute(f"SET VARIABLE copies = {max(1, round(workload.copies * scale))}")
-    db.execute((HERE / f"{workload.name.rstrip('0123456789')}.sql").read_text())
+    script = (HERE / f"{workload.script or workload.name}.sql").read_text()
+    db.execute(f"{workload.before};{script};{workload.after}")
 
 
 def _keys(workload: Workload) -> dict[str, list[str]]:
@@ -76,6 +76,11 @@ def _keys(workload: Workload) -> dict[str, list[str]]:
     return {table: keys[table] for table in TopologicalSorter(needs).static_order()}
 
 
+def _view(workload: Workload) -> str:
+    root = f"{workload.schema}.{workload.root.table}"
+    return f"CREATE VIEW {root}_view AS SELECT * FROM {root}"
+
+
 def _columns(db: duckdb.DuckDBPyConnection, table: str) -> list[str]:
     described = db.execute(f"DESCRIBE scratch.main.{table}").fetchall()
     return [f"{name} {kind.replace('DOUBLE', 'FLOAT8')}" for name, kind, *_ in described]
@@ -88,7 +93,7 @@ def _copy_to_duckdb(db: duckdb.DuckDBPyConnection, workload: Workload, path: str
         name = f"{workload.schema}.{table}"
         db.execute(f"CREATE TABLE {name} ({', '.join(_columns(db, table) + keys)})")
         db.execute(f"INSERT INTO {name} FROM scratch.main.{table}")
-    db.execute("CHECKPOINT target")
+    db.execute(f"{_view(workload)}; CHECKPOINT target")
 
 
 def _copy_to_postgres(
@@ -105,6 +110,7 @@ def _copy_to_postgres(
                 cursor.copy_expert(f"COPY {name} FROM STDIN (FORMAT csv, FREEZE)", rows, 1 << 20)
             # Keys come after the rows: one check for the table beats one for each row.
             cursor.execute(f"ALTER TABLE {name} {', '.join(f'ADD {key}' for key in keys)}")
+        cursor.execute(_view(workload))
 
 
 if __name__ == "__main__":

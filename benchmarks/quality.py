@@ -34,11 +34,11 @@ class Quality:
         )
 
 
-def objection(ours: Quality, theirs: Quality, peer: Peer) -> str | None:
+def objection(ours: Quality, theirs: Quality, peer: Peer, pruned: bool) -> str | None:
     """Say why stardt's tree does not stand beside the peer's, if it does not."""
     if ours.rows != theirs.rows:
         return f"{ours.rows:,} rows against {theirs.rows:,}"
     excess = getattr(ours, peer.metric) / getattr(theirs, peer.metric) - 1
-    if excess > peer.tolerance:
+    if excess > peer.tolerance and not pruned:  # Pruning gives up training fit on purpose.
         return f"{peer.metric} is {excess:.2%} worse"
     return None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import median
 
-from benchmarks.cases import PEERS, Case
+from benchmarks.cases import MODES, PEERS, Case
 from benchmarks.contenders import Result
 from benchmarks.quality import objection
 
@@ -30,7 +30,8 @@ class Row:
         if len({result.quality for result in self.ours}) > 1:
             return "stardt's runs gave different trees"
         if self.ours and self.theirs:
-            return objection(self.ours[0].quality, self.theirs[0].quality, PEERS[self.case.peer])
+            peer, pruned = PEERS[self.case.peer], MODES[self.case.mode].defaults
+            return objection(self.ours[0].quality, self.theirs[0].quality, peer, pruned)
         return None
 
 

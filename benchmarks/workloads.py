@@ -1,7 +1,7 @@
 """The stars that are learned from. The data, stardt's options and the peers' SQL follow these."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,18 @@ class Workload:
     root: Role
     target: str = "label"
     unlabelled: bool = False  # Whether some rows have no target.
-    copies: int = 1  # How often the Titanic rows are repeated.
+    script: str = ""  # The file that makes its tables, if it has another name.
+    before: str = ""  # SQL to run before the script, and after it.
+    after: str = ""
+    through_view: bool = False
 
     @property
     def schema(self) -> str:
         return f"bench_{self.name}"
+
+    @property
+    def root_name(self) -> str:
+        return self.root.table + "_view" * self.through_view
 
     @property
     def roles(self) -> list[Role]:
@@ -149,12 +156,68 @@ _FLIGHTS = Role(
 
 _TITANIC = Role("titanic", ("id",), categories=("class", "age", "gender"))
 
+_SALE = Role(
+    "sale",
+    ("id",),
+    numbers=("price", "weight", "quantity"),
+    dates=("day",),
+    categories=("channel",),
+    dimensions=(
+        Role("store", ("store_id",), ("store_id",), ("area", "opened"), categories=("region",)),
+        Role(
+            "buyer",
+            ("buyer_id",),
+            ("buyer_id",),
+            ("age", "income", "score"),
+            categories=("segment",),
+        ),
+    ),
+)
+_MORE_COLUMNS = {
+    f"x{n}": [f"uniform(id, {100 + n})", f"pick(id, {100 + n}, {n})"][n % 2] for n in range(2, 190)
+}
+
+
+def _shape(name: str, root: Role = _SALE, key: str = "n::int", **changes: float) -> Workload:
+    variables = {"rows": 1e6, "classes": 2, "signal": 1, "skew": 1, "nulls": 0} | changes
+    settings = "".join(f"SET VARIABLE {name} = {value};" for name, value in variables.items())
+    return Workload(name, root, script="sales", before=f"{settings} CREATE MACRO key(n) AS {key}")
+
+
+SHAPES = [
+    _shape("sales"),
+    _shape("weak_label", signal=0.05),
+    _shape("ten_classes", classes=10),
+    replace(
+        _shape("wide", replace(_SALE, numbers=(*_SALE.numbers, *_MORE_COLUMNS)), rows=2e5),
+        after="CREATE OR REPLACE TABLE sale AS SELECT *, "
+        + ", ".join(f"{value} AS {name}" for name, value in _MORE_COLUMNS.items())
+        + " FROM sale",
+    ),
+    _shape("many_items", replace(_SALE, categories=("channel", "item"))),
+    _shape("skewed_keys", skew=8),
+    _shape("nulls", nulls=0.3),
+    _shape("text_keys", key="'key-' || md5(n::text)[:12] || n"),
+    replace(_shape("view"), through_view=True),
+    _shape("one_table", replace(_SALE, dimensions=())),
+]
+
 WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("tpch", _LINEITEM),
         Workload("teaches", _TEACHES),
         Workload("flights", _FLIGHTS, "arr_delay > 15", unlabelled=True),
-        *(Workload(f"titanic{n}", _TITANIC, "survivor", copies=n) for n in (50, 500, 5000)),
+        *(
+            Workload(
+                f"titanic{n}",
+                _TITANIC,
+                "survivor",
+                script="titanic",
+                before=f"SET VARIABLE copies = greatest(1, {n} * getvariable('scale'))::int",
+            )
+            for n in (1, 50, 500, 5000)
+        ),
+        *SHAPES,
     )
 }

@@ -17,6 +17,8 @@ def remark(message: str) -> None:
 
 def printable(text: str) -> str:
     """Escape control characters, so that a user's value cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -305,11 +305,10 @@ def test_a_chain_of_8_and_30_dimensions(db):
     assert len(features_of(assert_learns(db, db.star("t", "y"), "d0.x"))) == 2 * 30
 
 
-def test_1000_features(postgres):
+def test_1000_features(db):
     columns = (
         f"(i * {j + 1} % 1009) / 2.0 AS n{j}, 'v' || (i + {j}) % 7 AS c{j}" for j in range(500)
     )
-    postgres.run(
-        f"CREATE TABLE t AS SELECT i > 99 AS y, {', '.join(columns)} FROM generate_series(1, 400) i"
-    )
-    assert len(features_of(assert_learns(postgres, postgres.star("t", "y"), "t.n0"))) == 1000
+    rows = "generate_series(1, 400) AS numbers(i)"
+    db.run(f"CREATE TABLE t AS SELECT i > 99 AS y, {', '.join(columns)} FROM {rows}")
+    assert len(features_of(assert_learns(db, db.star("t", "y"), "t.n0"))) == 1000

@@ -58,7 +58,7 @@ def export_join(source: str, workload: Workload) -> Rows:
     alias, schema, root = workload.alias, workload.schema, workload.root
     columns = [item for role in workload.roles for item in select_list(role, alias(role))]
     query = f"SELECT {workload.target} AS target, {', '.join(columns)}"
-    query += f" FROM {schema}.{root.table} {alias(root)}"
+    query += f" FROM {schema}.{workload.root_name} {alias(root)}"
     for parent, role in root.links():
         pairs = zip(role.via, role.key, strict=True)
         condition = " AND ".join(f"{alias(parent)}.{a} = {alias(role)}.{b}" for a, b in pairs)

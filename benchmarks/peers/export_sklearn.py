@@ -5,7 +5,7 @@ It has no subsets of categories, so they go in as ranks: quicker than one-hot co
 
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.peers import Leaves, main, two_classes
+from benchmarks.peers import Leaves, main
 from benchmarks.peers.export import export_join
 from benchmarks.workloads import Workload
 
@@ -15,7 +15,7 @@ def fit(source: str, workload: Workload, depth: int) -> Leaves:
     learner = DecisionTreeClassifier(max_depth=depth, random_state=0)
     tree = learner.fit(rows.features, rows.label).tree_
     return [
-        two_classes(int(tree.n_node_samples[node]), float(tree.value[node, 0, 1]))
+        [round(share * tree.n_node_samples[node]) for share in tree.value[node, 0]]
         for node in range(tree.node_count)
         if tree.children_left[node] < 0
     ]

@@ -1,6 +1,5 @@
 """DuckDB's spelling of the SQL primitives."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.dialect import DOUBLE, Costs, Dialect
+from stardt.engines.duckdb.binning import bin_code
 from stardt.engines.duckdb.transposition import transposed
 from stardt.errors import InputError
 from stardt.sql import Expr, Operand
@@ -80,10 +80,7 @@ class DuckDBDialect(Dialect):
         return sql.value(kind.scale or 0)
 
     def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
-        code = sql.bisect(
-            range(1, len(edges) + 1), lambda i: sql.less(position, self.double(edges[i]))
-        )
-        return sql.case([(sql.at_least(position, self.double(-math.inf)), code)])
+        return bin_code(position, edges, self)
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
         inside = sql.subtract(sql.call("least", position, stop), start)

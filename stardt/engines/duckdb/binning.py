@@ -1,0 +1,53 @@
+"""Finding a value's bin on DuckDB, which has no `width_bucket`.
+
+A deep CASE is slow there, since each branch gets only a few rows of a vector. So an even grid gives
+the first bin that a value can be in, and a search without branches goes on from there.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.dialect import Dialect
+from stardt.sql import Expr
+
+MOST_BINS_BY_CASE = 12
+CELLS_FOR_A_BIN = 3
+
+
+def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect) -> Expr:
+    if len(edges) <= MOST_BINS_BY_CASE:
+        codes = range(1, len(edges) + 1)
+        code = sql.bisect(codes, lambda i: sql.less(position, dialect.double(edges[i])))
+        return sql.case([(sql.not_null(position), code)])
+
+    low, high = float(edges[2]), float(edges[-2])  # the outer edges may be infinite
+    scale = CELLS_FOR_A_BIN * len(edges) / (high - low)
+    if not 0 < scale < math.inf:
+        high, scale = low, 1.0
+    # The database rounds as numpy does, so a value's cell and an edge's are in the same order.
+    cells = np.floor((np.clip(edges, low, high) - low) * scale).astype(np.int64)
+    in_cell = np.bincount(cells)
+    clipped = sql.call(
+        "least", sql.call("greatest", position, dialect.double(low)), dialect.double(high)
+    )
+    scaled = sql.multiply(sql.subtract(clipped, dialect.double(low)), dialect.double(scale))
+    cell = sql.add(sql.cast(sql.call("floor", scaled), "bigint"), 1)
+    before = np.cumsum(in_cell) - in_cell
+    before[0] = 1  # no value is below the first edge
+    start = sql.item(dialect.numbers(before), cell)
+
+    most_to_pass = int(np.diff(before, append=len(edges)).max())
+    steps = 2 ** np.arange(most_to_pass.bit_length())[::-1]
+    padded = np.append(edges, np.full(2 * steps[0], np.nan))  # NaN is above even infinity
+    code, step = sql.column("stardt_code"), sql.column("stardt_step")
+    passed = sql.at_least(position, sql.item(dialect.numbers(padded), sql.add(code, step)))
+    search = exp.Lambda(
+        this=sql.add(code, sql.multiply(step, sql.cast(passed, "bigint"))),
+        expressions=[code.this, step.this],
+        colon=True,
+    )
+    return sql.call("list_reduce", dialect.numbers(steps), search, start)
