@@ -24,6 +24,7 @@ from stardt.values import ColumnType, to_text
 
 COARSE_BINS = 255  # in exact mode; these change the time, never the tree
 SAMPLE_ROWS = 30_000
+ROWS_FOR_A_ROUGH_BIN = 32
 NEAR_UNIQUE = 0.8
 FEW_COMBINATIONS = 20_000
 
@@ -155,7 +156,8 @@ class _Profiler:
             return None
         if ordered and (self._max_bins or candidate.categorical):
             return None
-        source = RoleRows(self._engine, self._definition, role, share=SAMPLE_ROWS / rows)
+        wanted = min(SAMPLE_ROWS, COARSE_BINS * ROWS_FOR_A_ROUGH_BIN) if ordered else SAMPLE_ROWS
+        source = RoleRows(self._engine, self._definition, role, share=wanted / rows)
         return _Look(source, COARSE_BINS if ordered else None, listed=False)
 
     def _head_look(self, candidate: Candidate) -> _Look:

@@ -31,6 +31,7 @@ T = TypeVar("T")
 
 PAGES_WORTH_SHARDING = 1000
 MOST_AUTOMATIC_JOBS = 4
+_BINARY: dict[type, tuple[str, str]] = {np.int64: ("int8", ">i8"), np.float64: ("float8", ">f8")}
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 
 
@@ -237,15 +238,20 @@ class PostgresEngine(Engine):
         self._emptied.append(table)
 
     def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
-        record = np.dtype([(f"f{i}", kind) for i, kind in enumerate(types)])
-
-        def fetch(connection: Connection, statement: str) -> NDArray[Any]:
-            with self.traced(statement), connection.cursor(statement) as cursor:
-                cursor.execute(statement)
-                return np.fromiter(cursor, record, cursor.rowcount)
-
-        records = np.concatenate(self._on_each(fetch, [self.dialect.render(query)]))
-        return [records[f"f{i}"] for i in range(len(types))]
+        # A column comes as one string of bytes, which takes less time and memory than its rows.
+        names = [f"column_{i}" for i in range(len(types))]
+        forms = [_BINARY[kind] for kind in types]
+        strings = (
+            sql.call("string_agg", sql.call(f"{name}send", sql.cast(column, name)), sql.string(""))
+            for column, (name, _) in zip(sql.columns(names).values(), forms, strict=True)
+        )
+        alias = exp.TableAlias(this=sql.name("t"), columns=list(map(sql.name, names)))
+        packed = sql.select(strings, exp.Subquery(this=query, alias=alias))
+        shards = [row for [row] in self._on_each(self._run, [self.dialect.render(packed)])]
+        return [
+            np.concatenate([np.frombuffer(row[i] or b"", form) for row in shards], dtype=types[i])
+            for i, (_, form) in enumerate(forms)
+        ]
 
     def execute(self, statement: Expr) -> None:
         self._execute(self.dialect.render(statement))
