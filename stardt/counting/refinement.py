@@ -17,7 +17,7 @@ from stardt.counts import Floats, Integers, Pieces, Ranges, Tally
 from stardt.engines.base import Engine, WorkTable
 from stardt.sql import Expr
 
-PIECES = 32
+PIECES = 8
 FEW_ROWS = 20_000  # in all the ranges together: then another round costs more than their values
 FEATURES_IN_A_PASS = 200
 _TAME = 1e150  # positions and widths within this factor of 1 survive the engines' arithmetic
