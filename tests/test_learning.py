@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import stardt
+from stardt.counting.bitmaps import clustering
+from stardt.counting.bitmaps.clustering import ClusteringCounter
 from tests.support.checks import assert_scored_as_counted, grow, is_pure, leaf_rows
 
 
@@ -192,3 +194,16 @@ def test_statements_grow_with_depth_and_not_with_nodes_or_features(db, strategy)
     assert wide - few < 13  # for 26 more features
     assert deep_splits - shallow_splits > 60
     assert deep - wide <= 6 * 2 * 6  # levels, tables, statements
+
+
+def test_bitmaps_are_laid_out_again_far_down_a_deep_tree(db, monkeypatch):
+    def advance(counter, splits, live, advance=ClusteringCounter.advance):
+        monkeypatch.setattr(clustering, "SLICING_COST", 0 if len(counter.splits) > 120 else 1e9)
+        advance(counter, splits, live)
+
+    monkeypatch.setattr(ClusteringCounter, "advance", advance)
+    monkeypatch.setattr(clustering, "FEWEST_BITS_TO_SAVE", 0)
+    star = load_counts(db, *((x, x % 2 == 0, 1) for x in range(126)))
+    model = grow(star, max_depth=200, strategy="bitmap")
+    assert max(model.fitted.tree.depths) == 125
+    assert is_pure(model)

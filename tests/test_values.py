@@ -244,3 +244,24 @@ def test_a_stored_threshold_parts_any_two_floats(kind, width, data):
     text = to_text(ColumnType(kind), midpoint(ColumnType(kind), below, above))
     assert is_text_of(ColumnType(kind), text)
     assert below <= float(number(text)) < above
+
+
+MANY = {
+    "steps": ("numeric(12, 3)", [f"{i**3 - 500}.{i % 4}" for i in range(20)]),
+    "days": ("date", [f"19{69 + i // 9}-0{1 + i % 9}-28" for i in range(20)]),
+    "outliers": ("float8", ["-Infinity", -1.7e308, *range(16), 1e-300, 1.7e308, "Infinity", None]),
+    "neighbours": ("float8", [5e-324 * i for i in range(20)]),
+    "skew": ("float8", [10.0**i for i in range(-10, 10)]),
+}
+
+
+@pytest.mark.parametrize("case", [*PORTABLE, *MANY, "numeric NaN"])
+def test_the_paths_of_a_huge_table_give_the_same_tree(db, case, request):
+    decimals = ("numeric(4, 1)", [1, 2.5, 3, 4, "NaN" if db.name == "postgres" else None])
+    declared, values = {**PORTABLE, **MANY}.get(case, decimals)
+    load(db, declared, values * 6)
+    expected = grow(db.star("t", "y"), max_depth=30, strategy="fold")
+    assert is_pure(expected) or len(values) % 2  # with an odd number, a value has both classes
+    request.getfixturevalue("tiny_budgets")
+    for strategy in ("fold", "bitmap"):
+        assert grow(db.star("t", "y"), max_depth=30, strategy=strategy).nodes() == expected.nodes()

@@ -26,6 +26,7 @@ WORTH_COLLAPSING = 4  # rows for each possible combination
 _STATEMENTS_TO_PROPAGATE = 6
 _MORE_STATEMENTS_FOR_BITMAPS = 150
 _PASSES = 3.5  # over the rows, to count a tree of usual depth
+_MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too little
 _USUAL_BITS = 16  # of a column that counts in steps
 
 
@@ -52,7 +53,7 @@ def bitmap_choice(
         return census.rows * (saved - costs.store) > _MORE_STATEMENTS_FOR_BITMAPS * costs.statement
 
     hopeless = census.weights or rows.multiplicity or costs.slice > by_rows
-    return None if hopeless else pays
+    return None if hopeless or len(census.classes.rows) > _MOST_CLASSES_FOR_BITMAPS else pays
 
 
 @dataclass(frozen=True)

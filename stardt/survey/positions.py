@@ -121,9 +121,13 @@ def values_at(
     queries = []
     for i, (positions, ranks) in enumerate(ranked):
         listed = engine.dialect.zipped({"wanted": np.unique(wanted[positions])})
-        exact = engine.dialect.exact_number(sql.column("value"), positions.type)
+        value = sql.column("value")
+        if positions.type.kind in FLOATS:  # a real's own shortest text names another double
+            value = sql.cast(value, DOUBLE)
+        exact = engine.dialect.exact_number(value, positions.type)
         join = sql.join(sql.subquery(listed, "listed"), sql.equal(position, sql.column("wanted")))
         queries.append(sql.select([i, position, exact], ranks.sql(), joins=[join]))
     for i, at, text in engine.rows(sql.union_all(queries)):
-        values[ranked[i][0], at] = parse_number(text)
+        positions = ranked[i][0]
+        values[positions, at] = float(text) if positions.type.kind in FLOATS else parse_number(text)
     return values

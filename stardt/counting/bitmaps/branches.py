@@ -30,30 +30,28 @@ def cover(split: Split, sliced: Sliced) -> Iterator[tuple[int, int, int]]:
 def route(dialect: Dialect, rows: PackedRows, splits: Splits, ends: Collection[int]) -> Expr:
     """The one of the `ends` that a packed row comes to from the root; NULL if it is none."""
 
-    def below(node: int) -> Expr | None:
-        if node in ends:
-            return sql.value(node)
-        if node not in splits:
-            return None
-        split, children = splits[node]
+    def takes(split: Split, branch: int) -> Expr:
         sliced, code = rows.features[split.feature], rows.packing.fields[split.feature].read()
-        intervals = _intervals(split, sliced)
-        whens = []
-        for branch, child in enumerate(children):
-            if (onward := below(child)) is None:
-                continue
-            own = [(first, last) for first, last, its in intervals if its == branch]
-            if split.groups:
-                chosen = np.zeros(sliced.last_code + 1, bool)
-                chosen[[first for first, _ in own]] = True
-                whens.append((dialect.member(sql.cast(code, "integer"), chosen), onward))
-            else:
-                whens.append((sql.any_of(sql.between(code, *ends) for ends in own), onward))
-        if len(whens) == len(children):
-            return sql.case(whens[:-1], whens[-1][1])
-        return sql.case(whens) if whens else None
+        own = [(first, last) for first, last, its in _intervals(split, sliced) if its == branch]
+        if not split.groups:
+            return sql.any_of(sql.between(code, first, last) for first, last in own)
+        chosen = np.zeros(sliced.last_code + 1, bool)
+        chosen[[first for first, _ in own]] = True
+        return dialect.member(sql.cast(code, "integer"), chosen)
 
-    return below(0) or sql.value(0)
+    def below(node: int) -> tuple[list[tuple[Expr, Expr]], int | None]:
+        """The WHENs and the ELSE of a CASE."""
+        if node in ends or node not in splits:
+            return [], node if node in ends else None
+        split, children = splits[node]
+        cases = {branch: below(child) for branch, child in enumerate(children)}
+        if all(case == ([], None) for case in cases.values()):
+            return [], None
+        # The longest goes on in this CASE, which keeps the nesting shallow however deep the tree.
+        whens, otherwise = cases.pop(max(cases, key=lambda branch: len(cases[branch][0])))
+        return [(takes(split, b), sql.case(*case)) for b, case in cases.items()] + whens, otherwise
+
+    return sql.case(*below(0))
 
 
 def _intervals(split: Split, sliced: Sliced) -> list[tuple[int, int, int]]:

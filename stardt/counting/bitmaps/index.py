@@ -26,7 +26,7 @@ from stardt.engines.dialect import WORD_BITS, Dialect
 from stardt.sql import Expr
 
 OCCUPIED = -1
-CHUNK_ROWS = 32_768  # on average, before the classes are parted
+CHUNK_ROWS = 16_384  # on average
 MOST_BLOCK_WORDS = 4_000_000  # bounds the chunk of a cluster that has nearly all the rows
 _POWERS = 64
 
@@ -79,7 +79,7 @@ class PackedRows:
 
     def _sliced(self, dialect: Dialect, cluster: Expr, clusters: int) -> exp.Select:
         packing = self.packing
-        block = min(CHUNK_ROWS * clusters, MOST_BLOCK_WORDS // len(packing.names))
+        block = min(CHUNK_ROWS * clusters * self.classes, MOST_BLOCK_WORDS // len(packing.names))
         chunks = dialect.bit_slices(
             self._kinds(dialect, cluster),
             dict(zip(packing.names, packing.used, strict=True)),
