@@ -128,7 +128,7 @@ class _Encoder:
             if self._packing and feature.bins.coarse:
                 code = sql.cast(value, "bigint")
             else:
-                code, lookup = _code(self._dialect, feature, value, f"dictionary_{f}")
+                code, lookup = feature_code(self._dialect, feature, value, f"dictionary_{f}")
                 lookups += lookup
             codes[f] = sql.coalesce(code, MISSING)
         if self._packing:
@@ -141,7 +141,7 @@ class _Encoder:
         return sql.select(sql.columns(own, "t") | coded, rows, joins=lookups)
 
 
-def _code(
+def feature_code(
     dialect: Dialect, feature: Feature, value: Expr, alias: str
 ) -> tuple[Expr, list[exp.Join]]:
     low = feature.bins.low

@@ -77,9 +77,9 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    def spread(self, jobs: int | None) -> None:
-        """Use so many connections or threads; None leaves it to the engine. Call it before
-        any `store`."""
+    def spread(self, jobs: int | None, size: int | None = None) -> None:
+        """Use so many connections or threads; None leaves it to the engine, which goes by the
+        root's `size` in bytes, or its own measure of that. Call it before any `store`."""
 
     @abstractmethod
     def estimate_rows(self, table: TableName) -> int: ...
@@ -118,6 +118,10 @@ class Engine(ABC):
 
         `key` names the columns on which it will be joined, and `bits` those that hold bitmaps.
         """
+
+    def store_few(self, label: str, query: Expr) -> WorkTable:
+        """The session's first `store`, of so few rows that the sources' indexes should serve."""
+        return self.store(label, query)
 
     @abstractmethod
     def release(self, table: WorkTable) -> None:

@@ -91,6 +91,13 @@ class Catalog(ABC):
         """Whether the relation is a view, and its comment."""
 
     @abstractmethod
+    def marked(self, comment: str) -> list[TableName]:
+        """The tables that have this comment, and that we may read."""
+
+    def may_create_in(self, schema: str) -> bool:
+        return schema in self.schemas
+
+    @abstractmethod
     def volatile(self, functions: Collection[str]) -> list[str]:
         """Those of the functions that have side effects, or change from call to call."""
 

@@ -141,6 +141,11 @@ class Dialect(ABC):
         """
 
     @abstractmethod
+    def row_hash(self, values: Sequence[tuple[Expr, ColumnType]]) -> Expr:
+        """A 64-bit hash of `comparable` values, mixed so well that a sum over rows changes when
+        two rows trade a value. It is the engine's own, and no session setting changes it."""
+
+    @abstractmethod
     def series(self, first: Operand, last: Operand) -> Expr:
         """A column that repeats its row for each number from the first to the last."""
 

@@ -13,6 +13,7 @@ from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model.tree import Fitted, Node, Tree
 from stardt.star import expressions
+from stardt.star.definition import Definition
 from stardt.values import is_text_of
 
 FORMAT = "stardt-model"
@@ -92,10 +93,7 @@ def _faults(model: Fitted) -> Iterator[str]:
     ):
         yield "it uses a role that it does not have"
     try:
-        for expression in model.star.expressions:
-            expressions.parse(expression.resolved_text(model.star.roles), expression.dialect)
-        if model.target.type.native:
-            expressions.parse_type(model.target.type.native, model.dialect)
+        check_stored_sql(model.star, model.dialect)
     except InputError as error:
         yield str(error)
     for tree in model.trees:
@@ -104,6 +102,14 @@ def _faults(model: Fitted) -> Iterator[str]:
         yield from (
             f"node {i} is inconsistent" for i, n in enumerate(tree.nodes) if not _fits(model, n)
         )
+
+
+def check_stored_sql(star: Definition, dialect: str) -> None:
+    """Refuse any text that would be more than one read-only expression or type in a statement."""
+    for expression in star.expressions:
+        expressions.parse(expression.resolved_text(star.roles), expression.dialect)
+    if star.target and star.target.type.native:
+        expressions.parse_type(star.target.type.native, dialect)
 
 
 def _is_tree(tree: Tree) -> bool:

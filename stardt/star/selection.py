@@ -1,7 +1,7 @@
 """Which columns may be features, from their names, their types and the user's lists."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from stardt import names
@@ -9,7 +9,7 @@ from stardt.engines.catalog import Column
 from stardt.errors import InputError
 from stardt.star.definition import Definition
 from stardt.star.discovery import Discovery
-from stardt.star.roles import ROOT
+from stardt.star.roles import ROOT, Roles
 from stardt.values import ColumnType, Kind
 
 Place = tuple[int, str]  # a role and a column
@@ -49,7 +49,7 @@ class Selection:
 def select_features(
     found: Discovery, definition: Definition, lists: Lists, in_target: set[Place]
 ) -> Selection:
-    patterns = _Patterns(found)
+    patterns = Patterns(found.roles, {role: t.columns for role, t in found.tables.items()})
     excluded_roles = {role for text in lists.exclude for role in patterns.roles(text)}
     if ROOT in excluded_roles:
         root = found.roles[ROOT].name
@@ -59,7 +59,7 @@ def select_features(
     listed |= patterns.places("--include", lists.include)
     categorical = patterns.places("--categorical", lists.categorical)
     by_name = [*(lists.features or ()), *lists.include, *lists.categorical]
-    named = patterns.places("", [t for t in by_name if "*" not in t and not patterns.roles(t)])
+    named = patterns.named(by_name)
     # "*_id" asks for keys as surely as their names do, but "planes.*" only asks for a table.
     narrow = [t for t in [*lists.include, *lists.categorical] if _is_narrow_pattern(t)]
     asked = named | patterns.places("", narrow)
@@ -140,13 +140,13 @@ def _roles_left_out(found: Discovery, definition: Definition, excluded: set[int]
     return reasons
 
 
-class _Patterns:
+class Patterns:
     """`table.column`, `role.column`, a bare table or role, or a bare column; `*` is any text."""
 
-    def __init__(self, found: Discovery) -> None:
-        self._tables = found.tables
+    def __init__(self, roles: Roles, columns: Mapping[int, Collection[str]]) -> None:
+        self._columns = columns
         self._roles_of: dict[str, set[int]] = {}
-        for index, role in enumerate(found.roles):
+        for index, role in enumerate(roles):
             for name in (role.name, role.table.name):
                 self._roles_of.setdefault(name, set()).add(index)
 
@@ -156,20 +156,24 @@ class _Patterns:
         if name is None:
             return set()
         # The root may share its name with a column, as a table `class` with a column `class`.
-        shadowed = ROOT in self._roles_of[name] and name in self._tables[ROOT].columns
+        shadowed = ROOT in self._roles_of[name] and name in self._columns[ROOT]
         return set() if shadowed else self._roles_of[name]
 
     def places(self, option: str, texts: Iterable[str]) -> set[Place]:
         return {place for text in texts for place in self._places(option, text)}
 
+    def named(self, texts: Iterable[str]) -> set[Place]:
+        """The columns that are named one by one, and not by a pattern or by their table."""
+        return self.places("", [text for text in texts if "*" not in text and not self.roles(text)])
+
     def _places(self, option: str, text: str) -> set[Place]:
         if roles := self.roles(text):
-            return {(role, column) for role in roles for column in self._tables[role].columns}
+            return {(role, column) for role in roles for column in self._columns[role]}
         known: dict[str, set[Place]] = {}
         bare: dict[str, set[Place]] = {}
         for name, roles in self._roles_of.items():
             for role in roles:
-                for column in self._tables[role].columns:
+                for column in self._columns[role]:
                     known.setdefault(f"{name}.{column}", set()).add((role, column))
                     bare.setdefault(column, set()).add((role, column))
         parts = names.dotted_parts(text)

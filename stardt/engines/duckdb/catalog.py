@@ -105,5 +105,8 @@ class DuckDBCatalog(Catalog):
     def comment(self, table: TableName) -> tuple[bool, str | None]:
         return self._relations[table]
 
+    def marked(self, comment: str) -> list[TableName]:
+        return [table for table, about in self._relations.items() if about == (False, comment)]
+
     def volatile(self, functions: Collection[str]) -> list[str]:
         return [name for (name,) in self._run(QUERIES["volatile"]) if name in functions]

@@ -100,6 +100,9 @@ class DuckDBDialect(Dialect):
         place = sql.call("enum_code", exp.TryCast(this=label, to=to))
         return sql.add(sql.cast(place, "integer"), 1)
 
+    def row_hash(self, values: Sequence[tuple[Expr, ColumnType]]) -> Expr:
+        return sql.call("hash", sql.call("hash", *(value for value, _ in values)))
+
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("unnest", sql.call("generate_series", first, last))
 

@@ -65,7 +65,7 @@ class DuckDBEngine(Engine):
             self._run("BEGIN")
             self._own_transaction = True
 
-    def spread(self, jobs: int | None) -> None:
+    def spread(self, jobs: int | None, size: int | None = None) -> None:
         if jobs:
             [(threads,)] = self._run("SELECT current_setting('threads')")
             self._undo.callback(self._run, f"SET threads = {int(threads)}")

@@ -93,6 +93,12 @@ class PostgresCatalog(Catalog):
         [(view, comment)] = self._about("comment", [table])
         return view, comment
 
+    def marked(self, comment: str) -> list[TableName]:
+        return [TableName(*row) for row in self._run(QUERIES["marked"], {"comment": comment})]
+
+    def may_create_in(self, schema: str) -> bool:
+        return bool(self._run(QUERIES["may_create_in"], {"schema": schema}))
+
     def grants(self, table: TableName) -> set[Grant]:
         return {Grant(*row) for row in self._about("grants", [table])}
 

@@ -90,6 +90,12 @@ class PostgresDialect(Dialect):
             this=exp.Paren(this=dividend), expression=exp.Paren(this=divisor), typed=True
         )
 
+    def row_hash(self, values: Sequence[tuple[Expr, ColumnType]]) -> Expr:
+        # The hash of a numeric ignores its sign, and that of a record is linear in its fields'.
+        fields = (sql.cast(v, "text") if kind.kind is Kind.DECIMAL else v for v, kind in values)
+        record = sql.call("hash_record_extended", sql.call("row", *fields), 0)
+        return sql.call("hashint8extended", record, 0)
+
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("generate_series", first, last)
 

@@ -32,6 +32,7 @@ T = TypeVar("T")
 PAGES_WORTH_SHARDING = 1000
 MOST_AUTOMATIC_JOBS = 4
 _BINARY: dict[type, tuple[str, str]] = {np.int64: ("int8", ">i8"), np.float64: ("float8", ">f8")}
+_PAGE_BYTES = 8192
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 
 
@@ -87,9 +88,12 @@ class PostgresEngine(Engine):
             statements.append("SET LOCAL transaction_read_only = on")
         return ";\n".join(statements)
 
-    def spread(self, jobs: int | None) -> None:
+    def spread(self, jobs: int | None, size: int | None = None) -> None:
+        if self.access is Access.BUILD:  # what is kept is made from one connection's tables
+            return
         if jobs is None:
-            worthwhile = self._root_pages >= PAGES_WORTH_SHARDING
+            pages = self._root_pages if size is None else size // _PAGE_BYTES
+            worthwhile = pages >= PAGES_WORTH_SHARDING
             jobs = min(self._server_jobs, MOST_AUTOMATIC_JOBS) if worthwhile else 1
         # Other connections would not see the uncommitted rows of a caller's transaction.
         if jobs > 1 and self._root_pages and not self._main.nested:
@@ -202,6 +206,16 @@ class PostgresEngine(Engine):
     ) -> WorkTable:
         if not self._made:
             self._on_each(self._run, [QUERIES["hash_joins_only"]])
+        return self._fill(label, queries, key, bits)
+
+    def store_few(self, label: str, query: Expr) -> WorkTable:
+        table = self._fill(label, [query], (), ())
+        self._on_each(self._run, [QUERIES["hash_joins_only"]])
+        return table
+
+    def _fill(
+        self, label: str, queries: Sequence[Expr], key: Sequence[str], bits: Sequence[str]
+    ) -> WorkTable:
         # In one transaction DROP frees no space and every new table holds a lock, so tables
         # are emptied and filled again.
         columns = tuple(queries[0].named_selects)  # type: ignore[attr-defined]

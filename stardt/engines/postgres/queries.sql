@@ -8,6 +8,18 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
 -- name: schemas
 SELECT nspname::text FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
 
+-- name: may_create_in
+SELECT true FROM pg_namespace
+WHERE nspname = %(schema)s AND has_schema_privilege(oid, 'CREATE') AND has_schema_privilege(oid, 'USAGE')
+
+-- name: marked
+SELECT n.nspname::text, c.relname::text
+FROM pg_description d
+JOIN pg_class c ON (d.classoid, d.objoid, d.objsubid) = (c.tableoid, c.oid, 0)
+JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE d.description = %(comment)s AND c.relkind = 'r'
+  AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+
 -- name: search_path
 SELECT unnest(current_schemas(true))::text
 
