@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from stardt.errors import DatabaseError, InputError, StardtError
 
 if TYPE_CHECKING:
+    from stardt.api.indexing import Index, build_index, drop_index, list_indexes, refresh_index
     from stardt.api.installing import install
     from stardt.api.learners import DecisionTree
     from stardt.api.model import Model, load
@@ -14,12 +15,17 @@ if TYPE_CHECKING:
 __all__ = [
     "DatabaseError",
     "DecisionTree",
+    "Index",
     "InputError",
     "Model",
     "Star",
     "StardtError",
+    "build_index",
+    "drop_index",
     "install",
+    "list_indexes",
     "load",
+    "refresh_index",
 ]
 
 # Imported on first use, so that `stardt --help` does not wait for numpy and sqlglot.
@@ -29,6 +35,11 @@ _HOMES = {
     "install": "installing",
     "load": "model",
     "Star": "star",
+    "Index": "indexing",
+    "build_index": "indexing",
+    "drop_index": "indexing",
+    "list_indexes": "indexing",
+    "refresh_index": "indexing",
 }
 
 

@@ -22,6 +22,7 @@ PAGES = [
     "README.md",
     "docs/cli.md",
     "docs/guide.md",
+    "docs/indexes.md",
     "docs/model-file.md",
     "docs/python.md",
     "docs/trees.md",

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from stardt.api.model import Model, Training
 from stardt.api.star import Star
-from stardt.api.training import train
+from stardt.api.training import train, train_on_index
 from stardt.counting.planner import STRATEGIES
 from stardt.engines.base import Access
+from stardt.errors import InputError
 from stardt.files import check_writable
 from stardt.learning.settings import ALGORITHMS, Settings, check_choice, check_whole
 
@@ -32,12 +33,15 @@ class DecisionTree:
         prune: str | None = None,
         max_bins: int | None = None,
         strategy: str = "auto",
+        index: str | None = None,
         jobs: int | None = None,
     ) -> None:
         check_choice("algorithm", algorithm, list(ALGORITHMS))
         defaults = ALGORITHMS[algorithm]
         check_choice("task", task or "classification", ["classification"])
         check_choice("strategy", strategy, STRATEGIES)
+        if index is not None and strategy not in ("auto", "bitmap"):
+            raise InputError(f"--index counts bitmaps, so it cannot serve --strategy {strategy}")
         check_whole("jobs", jobs, 1, MOST_JOBS)
         self.settings = Settings(
             algorithm,
@@ -50,7 +54,7 @@ class DecisionTree:
             prune or defaults.prune,
             max_bins,
         )
-        self.task, self.strategy, self.jobs = task, strategy, jobs
+        self.task, self.strategy, self.index, self.jobs = task, strategy, index, jobs
 
     def fit(self, star: Star, out: str | os.PathLike[str] | None = None) -> Model:
         """Learn a tree from the star, and save it to `out` if that is given."""
@@ -58,9 +62,11 @@ class DecisionTree:
         if out is not None:
             check_writable(Path(out), star.source)
         with star.session(Access.WORK) as engine:
-            fitted, remarks = train(
-                engine, star.spec, self.settings, self.task, self.strategy, self.jobs
-            )
+            asked = (engine, star.spec, self.settings, self.task)
+            if self.index is None:
+                fitted, remarks = train(*asked, self.strategy, self.jobs)
+            else:
+                fitted, remarks = train_on_index(*asked, self.index, self.jobs)
         model = Model(fitted, Training(time.perf_counter() - start, engine.statements, remarks))
         if out is not None:
             model.save(out)

@@ -9,23 +9,26 @@ import numpy as np
 from stardt import log, sql
 from stardt.api.freezing import freeze
 from stardt.counting.bitmaps.building import pack_rows
-from stardt.counting.bitmaps.clustering import ClusteringCounter, guessed_index
+from stardt.counting.bitmaps.clustering import ClusteringCounter, Grow, guessed_index
 from stardt.counting.counter import StarCounter
 from stardt.counting.layout import Layout
 from stardt.counting.planner import bitmap_choice
 from stardt.counts import MASS, ROWS, Counter, Integers
 from stardt.engines.base import Engine
 from stardt.errors import InputError
+from stardt.indexes import tables
+from stardt.indexes.choosing import check_agrees, chosen_features
+from stardt.indexes.opening import OpenIndex
 from stardt.learning.grower import Grower, Node
 from stardt.learning.pruning import prune
 from stardt.learning.settings import MOST_BRANCHES, Settings
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
-from stardt.star.resolve import ResolvedStar, StarSpec, resolve
+from stardt.star.resolve import StarSpec, resolve
 from stardt.survey.census import Census
-from stardt.survey.classes import class_code
+from stardt.survey.classes import check_classes, class_code
 from stardt.survey.features import Feature
-from stardt.survey.survey import Survey, survey
+from stardt.survey.survey import survey
 from stardt.values import NUMBERS
 
 
@@ -38,6 +41,8 @@ def train(
     jobs: int | None,
 ) -> tuple[Fitted, list[str]]:
     """The model, and the remarks that were made on the way."""
+    if spec.table is None:
+        raise InputError("name the root table with --table, or a stored index with --index")
     if spec.target is None:
         raise InputError("name what to predict with --target")
     if spec.weight and strategy == "bitmap":
@@ -53,9 +58,9 @@ def train(
         classify_any=bool(task),
         bitmap_choice=partial(bitmap_choice, strategy, engine.dialect.costs),
     )
-    remarks = list(remarks_on(star, seen, task))
-    check_branches(star.definition, seen.features.kept, settings)
     census, features = seen.census, seen.features.kept
+    remarks = list(remarks_on(star.definition, census, features, task))
+    check_branches(star.definition, features, settings)
 
     def counter() -> Counter:
         layout = Layout(features, len(census.classes.labels))
@@ -63,16 +68,56 @@ def train(
             return StarCounter(engine, seen.rows, layout, census, strategy)
         rows = pack_rows(engine, seen.rows, layout, census)
         every_bin, depth = settings.traits.multiway_ranges, settings.depth_limit
-        index = guessed_index(engine, rows, every_bin, depth, guess)
+        index = guessed_index(engine, rows, every_bin, depth, guesser(settings))
         return ClusteringCounter(engine, rows, index, every_bin, depth)
+
+    root = Node(0, 0, _root_stats(engine, star.definition, census))
+    learn(root, counter, len(features), census, settings, remarks)
+    return freeze(engine, star.definition, census, features, root, recorded(settings)), remarks
+
+
+def train_on_index(
+    engine: Engine,
+    spec: StarSpec,
+    settings: Settings,
+    task: str | None,
+    name: str,
+    jobs: int | None,
+) -> tuple[Fitted, list[str]]:
+    """As `train`, reading nothing but the index's two tables."""
+    index = tables.find(engine, name)
+    engine.begin(index.tables)
+    contents = tables.read(engine, index)
+    check_agrees(contents, spec, settings.max_bins, str(index))
+    star, bins, every_bin = contents.star, contents.recipe.max_bins, settings.traits.multiway_ranges
+    if every_bin and bins > MOST_BRANCHES:
+        raise InputError(
+            f"the index {index} has {bins:,} bins, and {settings.algorithm} makes a branch for "
+            f"each, up to {MOST_BRANCHES}; build one with a smaller --max-bins"
+        )
+    settings = replace(settings, max_bins=bins)
+    opened = OpenIndex(index, contents, chosen_features(contents, spec, str(index)))
+    census, features = opened.census, opened.features
+    check_classes(star, census.classes, bool(task))
+    check_branches(star, features, settings)
+    remarks = [f"Using the index {index}, which holds the rows as of {contents.as_of}."]
+    remarks += remarks_on(star, census, features, task)
+
+    root = Node(0, 0, _root_stats(engine, star, census))
+    counter = partial(opened.counter, engine, jobs, every_bin)
+    learn(root, counter, len(features), census, settings, remarks)
+    learner = {**recorded(settings), "index": str(index), "index_as_of": contents.as_of}
+    return freeze(engine, star, census, features, root, learner), remarks
+
+
+def guesser(settings: Settings) -> Grow:
+    """What grows the tree, on a sample, by which an index is laid out."""
 
     def guess(counter: Counter, stats: Integers, depth: int) -> None:
         rough = replace(settings, max_depth=depth, min_samples_leaf=1, min_samples_split=2)
         Grower(counter, Node(0, 0, stats), rough).grow()
 
-    root = Node(0, 0, _root_stats(engine, star.definition, census))
-    learn(root, counter, len(features), census, settings, remarks)
-    return freeze(engine, star.definition, census, features, root, recorded(settings)), remarks
+    return guess
 
 
 def learn(
@@ -133,8 +178,10 @@ def _root_stats(engine: Engine, definition: Definition, census: Census) -> Integ
     return np.array([rows, [mass for _, mass in sorted(engine.rows(query))]], np.int64)
 
 
-def remarks_on(star: ResolvedStar, seen: Survey, task: str | None) -> Iterator[str]:
-    census, roles, target = seen.census, star.found.roles, star.definition.target
+def remarks_on(
+    definition: Definition, census: Census, features: Sequence[Feature], task: str | None
+) -> Iterator[str]:
+    roles, target = definition.roles, definition.target
     classes = len(census.classes.labels)
     if target and target.type.kind in NUMBERS and not task:
         yield f"The target's whole numbers are taken as {log.counted(classes, 'class', 'classes')}."
@@ -147,5 +194,5 @@ def remarks_on(star: ResolvedStar, seen: Survey, task: str | None) -> Iterator[s
             yield f"{roles[role].name} is missing for {gaps}; such rows stay in training."
     if classes == 1:
         yield "The target has one class, so the tree is one leaf."
-    elif not seen.features.kept:
+    elif not features:
         yield "No usable column varies, so the tree is one leaf; `stardt inspect` says why."

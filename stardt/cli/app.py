@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from stardt.cli import installing, learning, using
+from stardt.cli import indexing, installing, learning, using
 
 app = typer.Typer(
     add_completion=False,
@@ -43,3 +43,4 @@ for command in (
     installing.install,
 ):
     app.command()(command)
+app.add_typer(indexing.app, name="index")

@@ -62,7 +62,7 @@ def inspect(
 def train(
     context: typer.Context,
     source: o.Source,
-    table: o.Table,
+    table: o.TrainTable = None,
     target: o.Target = None,
     key: o.Key = None,
     schema: o.Schema = None,
@@ -84,6 +84,7 @@ def train(
     prune: o.Prune = None,
     max_bins: o.MaxBins = None,
     strategy: o.Strategy = "auto",
+    index: o.Index = None,
     jobs: o.Jobs = None,
     out: Annotated[Path | None, Option(metavar="MODEL.json", help="Save the model here.")] = None,
     as_json: o.Json = False,
@@ -106,6 +107,7 @@ def train(
             prune=prune,
             max_bins=max_bins,
             strategy=strategy,
+            index=index,
             jobs=jobs,
         ).fit(star_of(context), out)
     result(summary.describe(model, out, whole=out is None), summary.facts(model), as_json)

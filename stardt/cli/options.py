@@ -16,6 +16,7 @@ Source = Annotated[str, Argument(metavar="SOURCE", help="A PostgreSQL URL or a D
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
 
 Table = Annotated[str, _option("T", "The root table or view.")]
+TrainTable = Annotated[str | None, _option("T", "The root table or view. Not needed with --index.")]
 RowsTable = Annotated[str | None, _option("T", "The table to score. Default: the training table.")]
 Target = Annotated[str | None, _option("X", "What to predict: a column or a SQL expression.")]
 Key = Annotated[str | None, _option("COLS", "What identifies a root row, if no primary key does.")]
@@ -57,6 +58,12 @@ Strategy = Annotated[
     str, _option("auto|propagate|fold|bitmap", "How counts are made; never changes the tree.")
 ]
 Jobs = Annotated[int | None, _option("N", "Connections on PostgreSQL, threads on DuckDB.")]
+Index = Annotated[str | None, _option("NAME", "Count from this stored index, not from the tables.")]
+IndexBins = Annotated[int | None, _option("N", "Cut ordered features into N ranges. Default: 255.")]
+AppendKey = Annotated[
+    str | None,
+    _option("COL", "A root column that rises with each new row; refresh adds only those."),
+]
 
 AllowOrphans = Annotated[
     bool,

@@ -50,10 +50,7 @@ def select_features(
     found: Discovery, definition: Definition, lists: Lists, in_target: set[Place]
 ) -> Selection:
     patterns = Patterns(found.roles, {role: t.columns for role, t in found.tables.items()})
-    excluded_roles = {role for text in lists.exclude for role in patterns.roles(text)}
-    if ROOT in excluded_roles:
-        root = found.roles[ROOT].name
-        raise InputError(f"--exclude cannot drop the root; to drop its columns write {root}.*")
+    excluded_roles = patterns.excluded_roles(lists.exclude)
     excluded = patterns.places("--exclude", lists.exclude)
     listed = patterns.places("--features", lists.features or ())
     listed |= patterns.places("--include", lists.include)
@@ -144,7 +141,7 @@ class Patterns:
     """`table.column`, `role.column`, a bare table or role, or a bare column; `*` is any text."""
 
     def __init__(self, roles: Roles, columns: Mapping[int, Collection[str]]) -> None:
-        self._columns = columns
+        self._columns, self._root = columns, roles[ROOT].name
         self._roles_of: dict[str, set[int]] = {}
         for index, role in enumerate(roles):
             for name in (role.name, role.table.name):
@@ -158,6 +155,14 @@ class Patterns:
         # The root may share its name with a column, as a table `class` with a column `class`.
         shadowed = ROOT in self._roles_of[name] and name in self._columns[ROOT]
         return set() if shadowed else self._roles_of[name]
+
+    def excluded_roles(self, texts: Iterable[str]) -> set[int]:
+        excluded = {role for text in texts for role in self.roles(text)}
+        if ROOT in excluded:
+            raise InputError(
+                f"--exclude cannot drop the root; to drop its columns write {self._root}.*"
+            )
+        return excluded
 
     def places(self, option: str, texts: Iterable[str]) -> set[Place]:
         return {place for text in texts for place in self._places(option, text)}

@@ -1,0 +1,99 @@
+"""Whether an index's sources are still as it saw them: their shape, their rows, their last key."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from fractions import Fraction
+
+from stardt import sql
+from stardt.engines.base import Engine
+from stardt.engines.dialect import Dialect
+from stardt.errors import InputError
+from stardt.indexes.contents import Contents, IndexedFeature, Watermark, number, number_text
+from stardt.sql import Expr
+from stardt.star.definition import Definition
+from stardt.star.resolve import ResolvedStar
+from stardt.star.roles import ROOT
+from stardt.values import FLOATS, ColumnType, to_text
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def reshaped(contents: Contents, star: ResolvedStar) -> str | None:
+    """How the star's links or columns differ from those that were indexed, if they do."""
+    if star.definition != contents.star:
+        return "the star's links, key or target have changed"
+    types = {(c.role, c.column): c.type for c in star.selection.candidates}
+    for feature in contents.features:
+        if types.get((feature.role, feature.column)) != feature.type:
+            name = contents.name_of(feature.role, feature.column)
+            return f"{name} is gone, unreadable or of another type"
+    return None
+
+
+def row_hash(dialect: Dialect, star: Definition, features: Sequence[IndexedFeature]) -> Expr:
+    assert star.target
+    values = [
+        (dialect.comparable(star.roles.column(f.role, f.column), f.type), f.type) for f in features
+    ]
+    return dialect.row_hash([(star.label(dialect), star.target.type), *values])
+
+
+def hash_sum(hashes: Expr) -> Expr:
+    return sql.cast(sql.coalesce(sql.call("sum", hashes), 0), "text")
+
+
+def added(fingerprint: str, hashes: str) -> str:
+    """A fingerprint after more rows, given their `hash_sum`."""
+    return f"{(int(fingerprint, 16) + int(hashes)) % 2**64:016x}"
+
+
+def fingerprint(engine: Engine, star: Definition, features: Sequence[IndexedFeature]) -> str:
+    """A sum over the training rows, so their order has no say, and new rows can be added to it."""
+    dialect = engine.dialect
+    total = hash_sum(row_hash(dialect, star, features))
+    roles = [feature.role for feature in features]
+    [(hashes,)] = engine.rows(
+        star.rows(dialect, [total], roles=roles, where=[star.trains(dialect)])
+    )
+    return added("0", hashes)
+
+
+def append_key_type(star: ResolvedStar, key: str) -> ColumnType:
+    column = star.found.tables[ROOT].column(key)
+    if column.type is None or not column.type.ordered or column.type.kind in FLOATS:
+        raise InputError(
+            f"--append-key {column.name} is of type {column.declared}, "
+            "and must be an integer, a decimal, a date or a time"
+        )
+    if any(expression.reads_clock for expression in star.definition.expressions):
+        raise InputError(
+            "--append-key cannot serve a target or filter that reads the clock, "
+            "since old rows would then change"
+        )
+    return column.type
+
+
+def find_watermark(engine: Engine, star: Definition, key: str, kind: ColumnType) -> Watermark:
+    greatest = engine.dialect.exact_number(sql.call("max", star.roles.column(ROOT, key)), kind)
+    [(text,)] = engine.rows(sql.select([greatest], star.roles.table(ROOT)))
+    if text is None or not isinstance(last := number(kind, text), Fraction):
+        raise InputError(f"--append-key {key} cannot rise: its greatest value is {text or 'NULL'}")
+    mark = Watermark(kind, number_text(kind, last), 0)
+    return Watermark(kind, mark.last, rows_at(engine, star, key, mark))
+
+
+def last_key(dialect: Dialect, mark: Watermark) -> Expr:
+    return literal(dialect, mark.type, mark.last)
+
+
+def literal(dialect: Dialect, kind: ColumnType, stored: str) -> Expr:
+    return dialect.literal(kind, to_text(kind, number(kind, stored)))
+
+
+def rows_at(engine: Engine, star: Definition, key: str, mark: Watermark) -> int:
+    """The rows that may still arrive, and that a test for a greater key would miss."""
+    column = star.roles.column(ROOT, key)
+    at = sql.any_of([sql.equal(column, last_key(engine.dialect, mark)), sql.is_null(column)])
+    return int(engine.rows(sql.select([sql.count()], star.roles.table(ROOT), where=at))[0][0])
