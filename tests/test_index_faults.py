@@ -112,6 +112,15 @@ def test_two_writers_take_turns(postgres, writer):
     assert second.result().rows == indexed_rows(postgres) == 400
 
 
+@pytest.mark.parametrize("writer", ["rebuild", "append"])
+def test_of_two_writers_on_duckdb_the_later_fails_and_harms_nothing(duck, writer):
+    stale_shop(duck)
+    rival = after(["CREATE TEMPORARY"], lambda: WRITERS["append"](duck, False))
+    with pytest.raises(stardt.DatabaseError, match="onflict"):
+        WRITERS[writer](duck, rival)
+    assert indexed_rows(duck) == 400
+
+
 def test_two_first_builds_both_succeed(postgres):
     load_shop(postgres)
     second = Rival(postgres, lambda: WRITERS["build"](postgres, False))

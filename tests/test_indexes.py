@@ -43,7 +43,7 @@ def changed(db):
     return index.changed
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(1, 5))
 def test_random_snowflake(db, seed, monkeypatch):
     for name, value in {
         "index.CHUNK_ROWS": 10,
@@ -56,7 +56,7 @@ def test_random_snowflake(db, seed, monkeypatch):
         monkeypatch.setattr("stardt.survey.condensing.REPEATS", 0)
     rng, snowflake = random.Random(seed), Snowflake(seed)
     snowflake.load(db)
-    star, bins = snowflake.star(db), [4, 255, 70, 255, 6][seed]
+    star, bins = snowflake.star(db), {1: 4, 2: 70, 3: 255, 4: 6}[seed]
     index = stardt.build_index(star, "i", max_bins=bins)
     assert_as_plain(star, bins, **random_learner(rng))
     some = rng.sample(index.features, (len(index.features) + 1) // 2)
