@@ -79,7 +79,7 @@ def has_bit(number: Expr, place: int) -> Expr:
     return greater(bit_and(number, 1 << place), 0)
 
 
-def between(operand: Expr, least: int, most: int) -> Expr:
+def between(operand: Expr, least: Operand, most: Operand) -> Expr:
     return exp.Between(this=_inner(operand), low=value(least), high=value(most))
 
 

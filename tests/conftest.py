@@ -46,6 +46,7 @@ def tiny_budgets(monkeypatch):
     for name, value in {
         "survey.features.COARSE_BINS": 3,
         "survey.features.SAMPLE_ROWS": 10,
+        "counting.lookups.LOOKUPS_AN_ITEM": 0.1,
         "counting.refinement.PIECES": 2,
         "counting.refinement.FEW_ROWS": 0,
         "counting.histograms.FEWEST_ROWS_A_GROUP": 1,

@@ -12,6 +12,7 @@ from sqlglot import exp
 from stardt import sql
 from stardt.counting import layout as columns
 from stardt.counting.layout import LABEL, NODE, ROWS, WEIGHT, Layout, code_name, key_name
+from stardt.counting.lookups import dense_keys, looked_up
 from stardt.counting.packing import WORD, Packing
 from stardt.counting.planner import Plan
 from stardt.counts import MISSING
@@ -95,25 +96,33 @@ class _Encoder:
         query = self._coded(source, own, None)
         return self._engine.store(f"codes{role}", query, key=list(own))
 
+    def _from_dimension(self, role: int) -> tuple[dict[str, Expr], list[exp.Join]]:
+        """What a dimension's table hands to its parent's rows, and the joins that it takes."""
+        table, alias = self.tables[role], f"stardt_codes{role}"
+        foreign_key, tests = self._roles.foreign_key(role), self._roles.parent_tests(role)
+        words = [name for name in table.columns if name.startswith(WORD)]
+        keys = dense_keys(self._roles, self._census, role, len(words))
+        if keys and self._dialect.arrays_beat_joins:
+            return {word: looked_up(self._roles, role, table, word, keys) for word in words}, []
+        links = (sql.column(f"link_{i}", alias) for i in range(len(foreign_key)))
+        join = sql.left_join(
+            table.sql(alias), sql.all_of([*map(sql.equal, foreign_key, links), *tests])
+        )
+        propagated = role in self._plan.propagated
+        handed = [key_name(role)] if propagated else [*words, *columns.payload(table.columns)]
+        return columns.or_missing(handed, alias), [join]
+
     def _coded(self, source: RoleRows, own: Mapping[str, Expr], shard: Expr | None) -> exp.Select:
         read, joins, parts = dict(own), [], []
         for child in self._children(source.role):
-            table, alias = self.tables[child], f"stardt_codes{child}"
-            links = (sql.column(f"link_{i}", alias) for i in range(len(self._roles[child].keys)))
-            on = [
-                *map(sql.equal, self._roles.foreign_key(child), links),
-                *self._roles.parent_tests(child),
-            ]
-            joins.append(sql.left_join(table.sql(alias), sql.all_of(on)))
-            handed = (
-                [key_name(child)]
-                if child in self._plan.propagated
-                else columns.payload(table.columns)
-            )
-            read |= columns.or_missing(handed, alias)
-            for name in (name for name in table.columns if name.startswith(WORD)):
-                read[f"{name}_{child}"] = sql.coalesce(sql.column(name, alias), MISSING)
-                parts.append((name, sql.column(f"{name}_{child}", "t")))
+            found, join = self._from_dimension(child)
+            joins += join
+            for name, column in found.items():
+                if name.startswith(WORD):  # several dimensions may have a part in one word
+                    parts.append((name, sql.column(f"{name}_{child}", "t")))
+                    read[f"{name}_{child}"] = column
+                else:
+                    read[name] = column
 
         handed_on, codes, positions, lookups = sql.columns(read, "t"), {}, {}, []
         for f in self._layout.of_role(source.role):

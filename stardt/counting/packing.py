@@ -33,16 +33,11 @@ class Packing:
     """The top bit of each word stays clear, so that words can be added up from their fields."""
 
     def __init__(self, widths: Sequence[int]) -> None:
-        self.used: list[int] = []  # bits of each word
-        placed = {}
-        for feature in sorted(range(len(widths)), key=lambda f: -widths[f]):
-            width = widths[feature]
-            fits = (word for word, used in enumerate(self.used) if used + width <= WORD_BITS)
-            if (word := next(fits, len(self.used))) == len(self.used):
-                self.used.append(1)
-            placed[feature] = Field(word, self.used[word], width)
-            self.used[word] += width
-        self.fields = [placed[feature] for feature in range(len(widths))]
+        # In their own order a table's features share words. The widest first may need fewer.
+        features = range(len(widths))
+        orders = (features, sorted(features, key=lambda f: -widths[f]))
+        fits = (_first_fit(widths, order) for order in orders)
+        self.fields, self.used = min(fits, key=lambda fit: len(fit[1]))
         self.names = [f"{WORD}{word}" for word in range(len(self.used))]
 
     def words(
@@ -57,3 +52,16 @@ class Packing:
         for name, part in (*parts, *shifted):
             words[name] = sql.add(words[name], part) if name in words else part
         return {name: words[name] for name in self.names if name in words}
+
+
+def _first_fit(widths: Sequence[int], order: Sequence[int]) -> tuple[list[Field], list[int]]:
+    """Each feature's field, and the bits used of each word."""
+    used: list[int] = []
+    placed = {}
+    for feature in order:
+        fits = (word for word, bits in enumerate(used) if bits + widths[feature] <= WORD_BITS)
+        if (word := next(fits, len(used))) == len(used):
+            used.append(1)
+        placed[feature] = Field(word, used[word], widths[feature])
+        used[word] += widths[feature]
+    return [placed[feature] for feature in range(len(widths))], used

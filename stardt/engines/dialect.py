@@ -38,6 +38,7 @@ class Dialect(ABC):
     costs: Costs
     bit_string: str  # the name of the type
     unchecked_keys: bool  # a foreign key can be declared over rows that break it
+    arrays_beat_joins: bool  # for dense keys: a subscript has one cache miss, a hash join several
     inline_categories: int  # past this many, a join to a dictionary beats `category_code`
 
     def render(self, tree: Expr, pretty: bool = False) -> str:
@@ -92,6 +93,11 @@ class Dialect(ABC):
         """Whether `chosen[index]` is true, in constant time."""
         bits = (chosen.astype(np.uint8) + ord("0")).tobytes().decode()
         return sql.equal(sql.call("get_bit", sql.cast(sql.string(bits), self.bit_string), index), 1)
+
+    def steps(self, column: Expr, kind: ColumnType, places: int) -> Expr:
+        """A finite value, as a whole number of units of its last decimal place."""
+        scaled = sql.multiply(self.position(column, kind), self.double(10**places))
+        return sql.cast(scaled, "bigint")  # which rounds
 
     def in_memory(self, array: Expr) -> Expr:
         """A long stored array, read once and not at each place where it is used."""

@@ -40,7 +40,7 @@ class OpenIndex:
         used = star.roles.on_the_way({f.role for f in self.features} | star.expression_roles)
         gaps = {role: contents.gaps[role] for role in used}
         reached = {ROOT: sum(classes.rows)}
-        self.census = Census(classes, contents.unlabelled, 0, None, {}, gaps, reached)
+        self.census = Census(classes, contents.unlabelled, 0, None, {}, {}, gaps, reached)
 
         labels = np.array([classes.labels.index(label) for label in contents.classes])
         self._index = BitmapIndex(name.bits, [sliced for _, sliced in opened], labels)

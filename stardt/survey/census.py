@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlglot import exp
+
 from stardt import sql
 from stardt.engines.base import Engine, Row
 from stardt.engines.dialect import Dialect
@@ -14,6 +16,7 @@ from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
 from stardt.survey.classes import MOST_CLASSES, Classes, class_text, too_many_classes
+from stardt.values import Kind
 
 EXACT_BITS = 53  # sums of weights stay below this many bits, so that a double holds them
 
@@ -38,6 +41,7 @@ class Census:
     weightless: int
     weights: Weights | None
     table_rows: dict[int, int]  # of each dimension
+    key_ranges: dict[int, range]  # of those that are linked by one whole number
     gaps: dict[int, Gaps]
     reached: dict[int, int]  # training rows that have a row of each role
 
@@ -51,7 +55,7 @@ def take_census(
 ) -> Census:
     """`definition` is the star's own, or its condensed equal."""
     roles, dialect = definition.roles, engine.dialect
-    table_rows, may_lack_key = _measure_dimensions(engine, star, dimensions)
+    table_rows, key_ranges, may_lack_key = _measure_dimensions(engine, star, dimensions)
     may_be_orphan = [role for role in dimensions if role not in star.found.enforced]
     weight = definition.row_weight(dialect)
     weight_checks = [] if weight is None else _weight_checks(weight, dialect)
@@ -92,31 +96,41 @@ def take_census(
         reached[role] = reached[roles.parent(role)] - gaps[role].null_keys - gaps[role].orphans
     classes = Classes.of(definition, {class_text(definition, g[0]): g[2] for g in counted})
     weights = None if weight is None else _scale_weights(counted, rows)
-    return Census(classes, unlabelled, weightless, weights, table_rows, gaps, reached)
+    return Census(classes, unlabelled, weightless, weights, table_rows, key_ranges, gaps, reached)
 
 
 def _measure_dimensions(
     engine: Engine, star: ResolvedStar, dimensions: Sequence[int]
-) -> tuple[dict[int, int], list[int]]:
-    """Each dimension's length, and the roles whose key may be NULL.
+) -> tuple[dict[int, int], dict[int, range], list[int]]:
+    """Each dimension's length and range of keys, and the roles whose key may be NULL.
 
     A look at a dimension's own keys is cheap, and usually spares the root a join to it.
     """
     roles = star.found.roles
     children = {role: [c for c in dimensions if roles.parent(c) == role] for role in dimensions}
-    queries = [
-        sql.select(
-            [sql.count(), *(sql.count(has_key(roles, child)) for child in children[role])],
-            roles.table(role),
-        )
-        for role in dimensions
-    ]
-    table_rows = {}
+
+    def query(role: int) -> Expr:
+        key = roles.own_key(role)[0] if _has_whole_key(star, role) else sql.cast(exp.Null(), "int")
+        keyed = (sql.count(has_key(roles, child)) for child in children[role])
+        ends = (sql.call(end, key) for end in ("min", "max"))
+        return sql.select([sql.count(), *ends, *keyed], roles.table(role))
+
+    table_rows, key_ranges = {}, {}
     may_lack_key = [role for role in dimensions if roles.parent(role) == ROOT]
-    for role, [(rows, *keyed)] in zip(dimensions, engine.rows_of_each(queries), strict=True):
+    results = engine.rows_of_each(list(map(query, dimensions)))
+    for role, [(rows, least, most, *keyed)] in zip(dimensions, results, strict=True):
         table_rows[role] = rows
+        if least is not None:
+            key_ranges[role] = range(least, most + 1)
         may_lack_key += [c for c, count in zip(children[role], keyed, strict=True) if count < rows]
-    return table_rows, may_lack_key
+    return table_rows, key_ranges, may_lack_key
+
+
+def _has_whole_key(star: ResolvedStar, role: int) -> bool:
+    roles, tables = star.found.roles, star.found.tables
+    (theirs, own), *others = roles[role].keys
+    ends = (tables[roles.parent(role)].columns[theirs].type, tables[role].columns[own].type)
+    return not others and all(end and end.kind is Kind.INTEGER for end in ends)
 
 
 def _weight_checks(weight: Expr, dialect: Dialect) -> list[Expr]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from stardt import sql
 from stardt.engines.base import Engine
+from stardt.star.roles import ROOT
 from stardt.star.selection import Candidate
 from stardt.survey.positions import Positions, extent
 from stardt.survey.sources import RoleRows
@@ -42,6 +43,10 @@ def count_steps(
                 continue
             first, last = (parse_number(end) * 10 ** (places or 0) for end in (least, most))
             if -_EXACT_STEPS < first < last < _EXACT_STEPS and last - first < MOST_STEPS - 1:
-                positions = Positions(candidate.type, places or 0, origin=int(first) - 1)
-                found[candidate] = positions, int(last - first) + 1
+                steps, guarded = (
+                    range(int(first), int(last) + 1),
+                    candidate.role != ROOT and sources[candidate].reached,
+                )
+                positions = Positions(candidate.type, places or 0, None, steps, guarded)
+                found[candidate] = positions, len(steps)
     return found

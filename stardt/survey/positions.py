@@ -18,7 +18,7 @@ from stardt.engines.dialect import DOUBLE, Dialect
 from stardt.sql import Expr
 from stardt.star.roles import Roles
 from stardt.star.selection import Candidate
-from stardt.values import FLOATS, ColumnType, Kind, Number, parse_number
+from stardt.values import FLOATS, ColumnType, Kind, Number, parse_number, to_text
 
 SAFE_DIGITS = 15
 # A whole number of steps is recovered from its double below 2**52. Decimals get one bit less,
@@ -32,23 +32,31 @@ class Positions:
     type: ColumnType
     places: int = 0
     ranks: WorkTable | None = None
-    origin: int | None = None  # if set, positions count steps of the last decimal place from here
+    steps: range | None = None  # if set, positions number these units of the last decimal place
+    guarded: bool = False  # rows that no training row leads to may lie outside the steps
 
     def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
         """The position of a column's value, and the joins that it needs."""
+        if self.steps:
+            position = sql.subtract(
+                dialect.steps(column, self.type, self.places), self.steps[0] - 1
+            )
+            if not self.guarded:
+                return position, []
+            least, most = (
+                dialect.literal(self.type, to_text(self.type, self.value(end)))
+                for end in (1, len(self.steps))
+            )
+            return sql.case([(sql.between(column, least, most), position)]), []
         if self.ranks is None:
-            position = dialect.position(column, self.type)
-            if self.origin is not None:
-                steps = sql.multiply(position, dialect.double(10**self.places))
-                position = sql.subtract(sql.cast(steps, "bigint"), self.origin)  # the cast rounds
-            return position, []
+            return dialect.position(column, self.type), []
         on = sql.equal(column, sql.column("value", self.ranks.name))
         join = sql.left_join(self.ranks.sql(self.ranks.name), on)
         return sql.column("position", self.ranks.name), [join]
 
     def value(self, position: float) -> Number:
-        if self.origin is not None:
-            return Fraction(int(position) + self.origin, 10**self.places)
+        if self.steps:
+            return Fraction(self.steps[int(position) - 1], 10**self.places)
         if self.type.kind in FLOATS or math.isinf(position):
             return position
         return Fraction(round(Fraction(position) * 10**self.places), 10**self.places)

@@ -26,6 +26,7 @@ class DuckDBDialect(Dialect):
     )
     bit_string = "bit"
     unchecked_keys = False
+    arrays_beat_joins = False
     inline_categories = 1000
 
     def text(self, text: str) -> Expr:

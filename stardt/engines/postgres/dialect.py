@@ -31,6 +31,7 @@ class PostgresDialect(Dialect):
     )
     bit_string = "varbit"
     unchecked_keys = True
+    arrays_beat_joins = True
     inline_categories = 12
 
     def array_text(self, items: str) -> str:
@@ -58,6 +59,11 @@ class PostgresDialect(Dialect):
             return seconds
         days = sql.subtract(column, self.ordered_literal(kind, "1970-01-01"))
         return sql.case([(sql.call("isfinite", column), sql.cast(days, DOUBLE))], seconds)
+
+    def steps(self, column: Expr, kind: ColumnType, places: int) -> Expr:
+        if kind.kind is Kind.DATE:
+            column = sql.subtract(column, self.ordered_literal(kind, "1970-01-01"))
+        return sql.cast(sql.multiply(column, 10**places) if places else column, "bigint")
 
     def exact_number(self, column: Expr, kind: ColumnType) -> Expr:
         return sql.cast(self._exact(column, kind), "text")
