@@ -6,6 +6,7 @@ import pytest
 
 import stardt
 from stardt.counting.planner import Planner
+from tests.support.checks import assert_scored_as_counted, grow, is_pure
 from tests.support.snowflake import Snowflake, training_rows
 from tests.support.twin import Twin, assert_same_tree
 
@@ -98,3 +99,13 @@ def test_a_root_that_is_collapsed_first_gives_the_same_tree(db, seed, monkeypatc
     monkeypatch.setattr("stardt.survey.condensing.FEWEST_ROWS", 0)
     monkeypatch.setattr("stardt.survey.condensing.REPEATS", 0)
     check_against_twin(db, seed, [{}, {"strategy": "propagate"}, {"strategy": "bitmap"}])
+
+
+@pytest.mark.parametrize("bits", [31, 32])
+def test_bitmaps_tell_neighbours_apart_in_the_widest_codes(db, bits, monkeypatch):
+    monkeypatch.setattr("stardt.survey.features.SAMPLE_ROWS", 1)  # so that x counts in steps
+    rows = f"(0, 0), ({2**bits - 9}, 0), ({2**bits - 8}, 1)"
+    db.run(f"CREATE TABLE t AS SELECT * FROM (VALUES {rows}) AS v (x, y)")
+    model = grow(db.star("t", "y"), strategy="bitmap")
+    assert is_pure(model)
+    assert_scored_as_counted(db, model)

@@ -167,8 +167,10 @@ class BitmapCounter:
 
 def _codes(sliced: Sliced, length: Integers | int, value: Integers) -> tuple[Integers, Integers]:
     """The first and last real code under prefixes, which may run past the code's last bit."""
-    first = (value << sliced.width) >> length
-    last = (((value + 1) << sliced.width) - 1) >> length
+    # Only the net shift is made, since a 32-bit prefix shifted by its code's width would overflow.
+    left, right = np.maximum(sliced.width - length, 0), np.maximum(length - sliced.width, 0)
+    first = (value << left) >> right
+    last = (((value + 1) << left) - 1) >> right
     return np.maximum(first, 1), np.minimum(last, sliced.last_code)
 
 
