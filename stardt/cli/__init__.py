@@ -1,7 +1,17 @@
 """The command line: each command calls the Python API's method of the same name, and prints."""
 
-from stardt.cli.app import app
+import gc
+import os
 
 
 def main() -> None:
-    app(prog_name="stardt")
+    # A short run is mostly imports. Searching them for garbage, on the way and again at exit, and
+    # starting threads for linear algebra that is never done, would add a fifth to it.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from stardt.cli.app import app
+
+    try:
+        app(prog_name="stardt")
+    finally:
+        gc.freeze()
