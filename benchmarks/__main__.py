@@ -40,6 +40,7 @@ def parse() -> tuple[argparse.Namespace, list[Case]]:
     add("--max-depth", type=int, default=6, help="for every contender (default: 6)")
     add("--strategy", help="force stardt's counting strategy")
     add("--stock", action="store_true", help="leave PostgreSQL's settings at their defaults")
+    add("--plot", type=Path, help="draw the ID3 cases to this SVG file")
     add("--data", type=Path, default=Path(__file__).parent / "data", help="where data is kept")
     options = parser.parse_args()
     if min(options.scale, options.repeat, options.max_depth) <= 0:
@@ -115,6 +116,10 @@ def main() -> int:
         f"{os.cpu_count()} {platform.machine()} cores, {memory:.0f} GiB; {'; '.join(engines)}.\n\n"
         f"{table(rows)}"
     )
+    if options.plot:
+        from benchmarks.plot import draw  # Not sooner: it would raise every memory reading.
+
+        draw(rows, options.plot)
     return int(any(row.failure for row in rows))
 
 

@@ -172,3 +172,11 @@ def test_long_work_reports_its_progress(duck, monkeypatch):
     assert succeed(*command).stderr == ""
     monkeypatch.setattr("stardt.cli.terminal.QUIET_SECONDS", -1)
     assert " s] Depth 1: 1 node, 80 rows" in succeed(*command).stderr
+
+
+@pytest.mark.parametrize("before", [[], ["show", "model.json"], ["index"]])
+def test_a_url_out_of_place_does_not_show_its_password(before):
+    result = invoke(*before, "postgresql://me:hunter2@db/sales")
+    assert result.exit_code == 2
+    assert "db/sales" in result.output
+    assert "hunter2" not in result.output

@@ -11,7 +11,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
 from stardt.cli.app import app
 from stardt.demo import DEMOS
@@ -92,7 +91,7 @@ def test_the_examples_run(db, name, tmp_path, monkeypatch):
 
 
 def test_the_reference_has_every_command_and_option_and_no_others():
-    page, program = read_page("docs/cli.md"), get_command(app)
+    page, program = read_page("docs/cli.md"), app
     commands, options = {"": program}, {"--help"}
     for name in (names := [""]):
         options |= {o for p in commands[name].params for o in p.opts if o.startswith("--")}

@@ -12,8 +12,8 @@ from pathlib import Path
 import psycopg2
 import pytest
 import sqlalchemy
+from click.testing import CliRunner
 from hatchling.builders.wheel import WheelBuilder
-from typer.testing import CliRunner
 
 import stardt
 from stardt.cli.app import app

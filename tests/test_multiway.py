@@ -4,7 +4,7 @@ import random
 import shlex
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import stardt
 from stardt.cli.app import app

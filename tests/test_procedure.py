@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psycopg2
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import stardt
 from stardt.cli.app import app

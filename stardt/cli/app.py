@@ -1,34 +1,31 @@
 """The commands, in the order in which the help lists them."""
 
-from typing import Annotated
+import re
+from typing import Any
 
-import typer
-from typer import Option
+import click
 
 from stardt.cli import indexing, installing, learning, using
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,  # its tracebacks can print variables, and so a password
-)
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            # It quotes a word that is out of place, which may be a URL.
+            masked, passwords = re.subn(r"(?<=://)\S*@|(?<=password=)\S+", "***", str(error))
+            if passwords:
+                raise click.UsageError(masked, error.ctx) from None
+            raise
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"stardt {version('stardt')}")
-        raise typer.Exit
-
-
-@app.callback()
-def main(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
+@click.group(cls=_Program, context_settings={"max_content_width": 100})
+@click.version_option(package_name="stardt", message="stardt %(version)s")
+def app() -> None:
     """Learn decision trees inside a database, from tables linked by foreign keys."""
 
 
@@ -40,7 +37,7 @@ for command in (
     using.predict,
     using.evaluate,
     using.extract,
+    indexing.index,
     installing.install,
 ):
-    app.command()(command)
-app.add_typer(indexing.app, name="index")
+    app.add_command(command)

@@ -1,94 +1,58 @@
 """The commands for stored bitmap indexes."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.options import star_of
-from stardt.cli.terminal import result, working
+from stardt.cli.terminal import Result, command
 from stardt.log import printable
 
-app = typer.Typer(
-    help="Keep bitmap indexes that many trainings share.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
-
-Name = Annotated[str, Argument(metavar="NAME", help="The index, with or without its schema.")]
+name_argument = click.argument("name")
 
 
-@app.command()
-def build(
-    context: typer.Context,
-    source: o.Source,
-    name: Name,
-    table: o.Table,
-    target: o.Target = None,
-    key: o.Key = None,
-    schema: o.Schema = None,
-    join: o.Join = None,
-    features: o.Features = None,
-    include: o.Include = None,
-    exclude: o.Exclude = None,
-    categorical: o.Categorical = None,
-    where: o.Where = None,
-    max_bins: o.IndexBins = None,
-    append_key: o.AppendKey = None,
-    as_json: o.Json = False,
-    show_sql: o.ShowSql = False,
-    debug: o.Debug = False,
-) -> None:
+@command
+@o.together(o.source, name_argument, o.star)
+@o.option("--max-bins", "N", "Cut ordered features into N ranges. Default: 255.", type=int)
+@o.option("--append-key", "COL", "A root column that rises with each new row; see refresh.")
+def build(**given: Any) -> Result:
     """Index a star as it is now, replacing any index of that name."""
-    with working(debug):
-        index = stardt.build_index(star_of(context), name, max_bins=max_bins, append_key=append_key)
-    result(str(index), asdict(index), as_json)
+    index = stardt.build_index(o.take_star(given), **given)
+    return str(index), asdict(index)
 
 
-@app.command()
-def refresh(
-    source: o.Source,
-    name: Name,
-    full: Annotated[bool, Option("--full", help="Rebuild, even with an append key.")] = False,
-    as_json: o.Json = False,
-    show_sql: o.ShowSql = False,
-    debug: o.Debug = False,
-) -> None:
-    """Bring an index up to date with its sources."""
-    with working(debug):
-        index = stardt.refresh_index(source, name, full=full, show_sql=show_sql)
-    result(str(index), asdict(index), as_json)
+@command
+@o.together(o.source, name_argument, o.show_sql)
+@o.flag("--full", "Rebuild, even with an append key.")
+def refresh(**given: Any) -> Result:
+    """Bring an index up to date with its sources.
+
+    With an append key, only the new rows are read.
+    """
+    index = stardt.refresh_index(**given)
+    return str(index), asdict(index)
 
 
-@app.command("list")
-def list_(
-    source: o.Source,
-    check: Annotated[
-        bool, Option("--check", help="Scan the sources, and say whether they have changed.")
-    ] = False,
-    as_json: o.Json = False,
-    show_sql: o.ShowSql = False,
-    debug: o.Debug = False,
-) -> None:
+@command
+@o.together(o.source, o.show_sql)
+@o.flag("--check", "Scan the sources, and say whether they have changed.")
+def list_(**given: Any) -> Result:
     """Show the indexes that you may read."""
-    with working(debug):
-        indexes = stardt.list_indexes(source, check=check, show_sql=show_sql)
+    indexes = stardt.list_indexes(**given)
     text = "\n".join(map(str, indexes)) or "There is no index that you may read."
-    result(text, [asdict(index) for index in indexes], as_json)
+    return text, [asdict(index) for index in indexes]
 
 
-@app.command()
-def drop(
-    source: o.Source,
-    name: Name,
-    as_json: o.Json = False,
-    show_sql: o.ShowSql = False,
-    debug: o.Debug = False,
-) -> None:
+@command
+@o.together(o.source, name_argument, o.show_sql)
+def drop(**given: Any) -> Result:
     """Drop an index."""
-    with working(debug):
-        dropped = stardt.drop_index(source, name, show_sql=show_sql)
-    result(printable(f"Dropped {dropped}."), {"dropped": dropped}, as_json)
+    dropped = stardt.drop_index(**given)
+    return printable(f"Dropped {dropped}."), {"dropped": dropped}
+
+
+index = click.Group(
+    "index", [build, refresh, list_, drop], help="Keep bitmap indexes that many trainings share."
+)

@@ -1,90 +1,86 @@
-"""The arguments and options that commands share."""
+"""The options that commands share. Each is named as the Python API's parameter is."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
-from typer import Argument, Context, Option
+import click
 
 import stardt
 
-
-def _option(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, show_default=False)
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-Source = Annotated[str, Argument(metavar="SOURCE", help="A PostgreSQL URL or a DuckDB file.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.", readable=False)]
+def option(name: str, metavar: str, help: str, **more: Any) -> Decorator:
+    return click.option(name, metavar=metavar, help=help, **more)
 
-Table = Annotated[str, _option("T", "The root table or view.")]
-TrainTable = Annotated[str | None, _option("T", "The root table or view. Not needed with --index.")]
-RowsTable = Annotated[str | None, _option("T", "The table to score. Default: the training table.")]
-Target = Annotated[str | None, _option("X", "What to predict: a column or a SQL expression.")]
-Key = Annotated[str | None, _option("COLS", "What identifies a root row, if no primary key does.")]
-Schema = Annotated[str | None, _option("S", "Where unqualified tables are.")]
-Join = Annotated[
-    list[str] | None,
-    _option(
-        "COND", 'A link that the catalog lacks: "flights.tailnum = planes.tailnum". Repeatable.'
+
+def flag(name: str, help: str) -> Decorator:
+    return click.option(name, is_flag=True, help=help)
+
+
+def listed(name: str, metavar: str, help: str) -> Decorator:
+    """A list with commas, which may be given more than once."""
+    return option(name, metavar, help, multiple=True, callback=lambda _, __, x: ",".join(x) or None)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    return lambda function: reduce(lambda inner, add: add(inner), reversed(decorators), function)
+
+
+source = click.argument("source")
+schema = option("--schema", "S", "Where unqualified tables are.")
+key = option("--key", "COLS", "What identifies a root row, if no primary key does.")
+where = option("--where", "SQL", "A filter on the root's rows.", multiple=True)
+weight = option("--weight", "COL", "A weight for each row.")
+show_sql = flag("--show-sql", "Log each statement with its time.")
+
+_STAR = {
+    "table": option("--table", "T", "The root table or view."),
+    "target": option("--target", "X", "What to predict: a column or a SQL expression."),
+    "key": key,
+    "schema": schema,
+    "join": option(
+        "--join",
+        "COND",
+        'A link that the catalog lacks: "flights.tailnum = planes.tailnum". Repeatable.',
+        multiple=True,
     ),
-]
-Features = Annotated[
-    list[str] | None, _option("L", "Use only these: table.column, with * patterns.")
-]
-Include = Annotated[list[str] | None, _option("L", "Also use these, such as a key.")]
-Exclude = Annotated[list[str] | None, _option("L", "Leave out these columns or tables.")]
-Categorical = Annotated[list[str] | None, _option("L", "Numbers to treat as categories.")]
-Where = Annotated[list[str] | None, _option("SQL", "A filter on the root's rows.")]
-Weight = Annotated[str | None, _option("COL", "A weight for each row.")]
+    "features": listed("--features", "L", "Use only these: table.column, with * patterns."),
+    "include": listed("--include", "L", "Also use these, such as a key."),
+    "exclude": listed("--exclude", "L", "Leave out these columns or tables."),
+    "categorical": listed("--categorical", "L", "Numbers to treat as categories."),
+    "where": where,
+    "show_sql": show_sql,
+}
+star = together(*_STAR.values())
 
-Algorithm = Annotated[
-    str, _option("cart|id3|c45", "Binary splits (cart, the default) or multiway.")
-]
-Task = Annotated[str | None, _option("classification", "Take any numeric target as classes.")]
-Criterion = Annotated[
-    str | None, _option("gini|entropy|gain_ratio", "Default: the algorithm's own.")
-]
-MaxDepth = Annotated[int | None, _option("N", "Default: 10, unless --max-leaves is given.")]
-MaxLeaves = Annotated[int | None, _option("N", "Grow the best splits first, up to N leaves.")]
-MinSamplesLeaf = Annotated[
-    float, _option("N", "The fewest rows in a leaf, or their share. Default: 1.")
-]
-MinSamplesSplit = Annotated[
-    float, _option("N", "The fewest rows to split, or their share. Default: 2.")
-]
-MinGain = Annotated[float, _option("X", "The least weighted fall in impurity. Default: 0.")]
-Prune = Annotated[str | None, _option("mdl|pessimistic|none", "Default: the algorithm's own.")]
-MaxBins = Annotated[int | None, _option("N", "Split only at N quantiles. Default: exact; id3: 10.")]
-Strategy = Annotated[
-    str, _option("auto|propagate|fold|bitmap", "How counts are made; never changes the tree.")
-]
-Jobs = Annotated[int | None, _option("N", "Connections on PostgreSQL, threads on DuckDB.")]
-Index = Annotated[str | None, _option("NAME", "Count from this stored index, not from the tables.")]
-IndexBins = Annotated[int | None, _option("N", "Cut ordered features into N ranges. Default: 255.")]
-AppendKey = Annotated[
-    str | None,
-    _option("COL", "A root column that rises with each new row; refresh adds only those."),
-]
+rows = together(
+    schema,
+    option("--table", "T", "The table to score. Default: the training table."),
+    where,
+    flag("--allow-orphans", "Score even if far more keys are orphans than in training."),
+    show_sql,
+)
 
-AllowOrphans = Annotated[
-    bool,
-    Option("--allow-orphans", help="Score even if far more keys are orphans than in training."),
-]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-ShowSql = Annotated[bool, Option("--show-sql", help="Log each statement with its time.")]
-Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error.")]
+learner = together(
+    option("--algorithm", "cart|id3|c45", "Binary splits (cart, the default) or multiway."),
+    option("--task", "classification", "Take any numeric target as classes."),
+    option("--criterion", "gini|entropy|gain_ratio", "Default: the algorithm's own."),
+    option("--max-depth", "N", "Default: 10, unless --max-leaves is given.", type=int),
+    option("--max-leaves", "N", "Grow the best splits first, up to N leaves.", type=int),
+    option("--min-samples-leaf", "N", "The fewest rows in a leaf, or their share.", type=float),
+    option("--min-samples-split", "N", "The fewest rows to split, or their share.", type=float),
+    option("--min-gain", "X", "The least weighted fall in impurity. Default: 0.", type=float),
+    option("--prune", "mdl|pessimistic|none", "Default: the algorithm's own."),
+    option("--max-bins", "N", "Split only at N quantiles. Default: exact; id3: 10.", type=int),
+    option("--strategy", "auto|propagate|fold|bitmap", "How to count; never changes the tree."),
+    option("--index", "NAME", "Count from this stored index, not from the tables."),
+    option("--jobs", "N", "Connections on PostgreSQL, threads on DuckDB.", type=int),
+)
 
 
-def commas(lists: list[str] | None) -> str | None:
-    return ",".join(lists) if lists else None
-
-
-def star_of(context: Context) -> "stardt.Star":
-    """The star that a command's options describe. They are named as its parameters are."""
-    given = context.params
-    plain = ("table", "target", "key", "schema", "join", "where", "weight", "show_sql")
-    lists = ("features", "include", "exclude", "categorical")
-    return stardt.Star(
-        given["source"],
-        **{name: given[name] for name in plain if name in given},
-        **{name: commas(given.get(name)) for name in lists},  # type: ignore[arg-type]
-    )
+def take_star(given: dict[str, Any]) -> "stardt.Star":
+    """Take the source and the options that describe a star out of a command's arguments."""
+    own = {name: given.pop(name) for name in (*_STAR, "weight") if name in given}
+    return stardt.Star(given.pop("source"), **own)

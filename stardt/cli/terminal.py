@@ -4,14 +4,17 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import wraps
 from typing import Any
 
-import typer
+import click
 
 from stardt.errors import InputError, StardtError
 from stardt.log import logger, printable
+
+Result = tuple[str, Any]  # the text, and the data for --json or a function that makes it
 
 QUIET_SECONDS = 3  # in a log file, work shorter than this reports no progress
 
@@ -39,7 +42,7 @@ class _Reporter(logging.Handler):
 
 
 @contextmanager
-def working(debug: bool) -> Iterator[None]:
+def _working(debug: bool) -> Iterator[None]:
     """Show progress, and turn a failure into one line and an exit status."""
     try:
         with ExitStack() as stack:
@@ -47,14 +50,31 @@ def working(debug: bool) -> Iterator[None]:
             logger.addHandler(reporter := _Reporter(stack))
             stack.callback(logger.removeHandler, reporter)
             yield
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(130) from None
     except Exception as error:
         if debug or isinstance(error, BrokenPipeError):
             raise
         expected = isinstance(error, StardtError | OSError)
         message = str(error) if expected else f"{error!r}; --debug shows where"
         print(f"stardt: {printable(message)}", file=sys.stderr)
-        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+        raise click.exceptions.Exit(2 if isinstance(error, InputError) else 1) from None
 
 
-def result(text: str, data: Any, as_json: bool) -> None:
-    typer.echo(json.dumps(data, indent=2) if as_json else text, color=True)  # color: change nothing
+def command(function: Callable[..., Result]) -> click.Command:
+    """Make a command of a function, adding the options that every command has."""
+
+    @wraps(function)
+    def run(as_json: bool, debug: bool, **given: Any) -> None:
+        with _working(debug):
+            text, data = function(**given)
+        if as_json:
+            text = json.dumps(data() if callable(data) else data, indent=2)
+        click.echo(text, color=True)  # color: change nothing
+
+    made = click.command(function.__name__.rstrip("_"))(run)
+    made.params += [
+        click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
+        click.Option(["--debug"], is_flag=True, help="Show the traceback of an error."),
+    ]
+    return made
