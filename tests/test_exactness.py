@@ -6,7 +6,7 @@ import pytest
 
 import stardt
 from stardt.counting.planner import Planner
-from tests.support.checks import assert_scored_as_counted, grow, is_pure
+from tests.support.checks import assert_scored_as_counted, features_of, grow, is_pure
 from tests.support.snowflake import Snowflake, training_rows
 from tests.support.twin import Twin, assert_same_tree
 
@@ -109,3 +109,12 @@ def test_bitmaps_tell_neighbours_apart_in_the_widest_codes(db, bits, monkeypatch
     model = grow(db.star("t", "y"), strategy="bitmap")
     assert is_pure(model)
     assert_scored_as_counted(db, model)
+
+
+def test_no_sample_keeps_a_column_that_is_constant_in_training(db, monkeypatch):
+    """MDL pruning counts the features, so chance must have no say in which are kept."""
+    monkeypatch.setattr("stardt.survey.features.SAMPLE_ROWS", 1000)
+    numbers = "FROM generate_series(1, {}) AS g (i)"
+    db.run(f"CREATE TABLE d AS SELECT i AS id, greatest(i, 2001) AS c {numbers.format(9000)}")
+    db.run(f"CREATE TABLE t AS SELECT i AS k, i % 3 AS x, i % 3 AS y {numbers.format(2001)}")
+    assert features_of(grow(db.star("t", "y", join=["t.k = d.id"]))) == ["t.x"]

@@ -157,7 +157,10 @@ class _Profiler:
         if ordered and (self._max_bins or candidate.categorical):
             return None
         wanted = min(SAMPLE_ROWS, COARSE_BINS * ROWS_FOR_A_ROUGH_BIN) if ordered else SAMPLE_ROWS
-        source = RoleRows(self._engine, self._definition, role, share=wanted / rows)
+        # A number that varies in its sample is kept, so sample the rows that it would be judged on.
+        reached = ordered and self._rows(role).reached
+        rows = min(rows, self._census.reached[role]) if reached else rows
+        source = RoleRows(self._engine, self._definition, role, reached, wanted / rows)
         return _Look(source, COARSE_BINS if ordered else None, listed=False)
 
     def _head_look(self, candidate: Candidate) -> _Look:
