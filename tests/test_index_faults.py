@@ -79,6 +79,15 @@ def test_an_interruption_leaves_the_old_index(db, writer):
     assert indexed_rows(db) == 400
 
 
+def test_an_index_without_its_bits_is_refused_until_a_refresh(db):
+    stale_shop(db)
+    db.run("DROP TABLE stardt_bits_i")
+    with pytest.raises(stardt.InputError, match="stardt_bits_i is gone"):
+        indexed_rows(db)
+    stardt.refresh_index(db.source, "i")
+    assert indexed_rows(db) == 400
+
+
 def test_an_interrupted_first_build_leaves_nothing(db):
     load_shop(db)
     relations = db.relations()

@@ -18,6 +18,7 @@ from stardt.engines.base import Engine
 from stardt.errors import InputError
 from stardt.indexes import tables
 from stardt.indexes.choosing import check_agrees, chosen_features
+from stardt.indexes.contents import damaged
 from stardt.indexes.opening import OpenIndex
 from stardt.learning.grower import Grower, Node
 from stardt.learning.pruning import prune
@@ -86,6 +87,8 @@ def train_on_index(
 ) -> tuple[Fitted, list[str]]:
     """As `train`, reading nothing but the index's two tables."""
     index = tables.find(engine, name)
+    if index.bits not in engine.catalog.tables:
+        raise damaged(str(index), f"{index.bits} is gone")
     engine.begin(index.tables)
     contents = tables.read(engine, index)
     check_agrees(contents, spec, settings.max_bins, str(index))

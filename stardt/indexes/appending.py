@@ -44,6 +44,8 @@ class NeedsRebuild(Exception):
 def append(engine: Engine, index: IndexName, old: Contents, star: ResolvedStar) -> Contents:
     key, mark = old.recipe.append_key, old.watermark
     assert key and mark
+    if index.bits not in engine.catalog.tables:
+        raise NeedsRebuild(f"{index.bits} is gone")
     if reason := freshness.reshaped(old, star):
         raise NeedsRebuild(reason)
     if (column := star.found.tables[ROOT].columns.get(key)) is None or column.type != mark.type:
