@@ -10,7 +10,7 @@ from stardt import sql
 from stardt.engines.base import Engine
 from stardt.star.roles import ROOT
 from stardt.star.selection import Candidate
-from stardt.survey.positions import Positions, extent
+from stardt.survey.positions import MOST_PLACES, Positions, extent
 from stardt.survey.sources import RoleRows
 from stardt.values import Kind, parse_number
 
@@ -39,7 +39,7 @@ def count_steps(
     found = {}
     for some, [row] in zip(passes, engine.rows_of_each(queries), strict=True):
         for candidate, (least, most, places) in zip(some, sql.chunks(row, 3), strict=True):
-            if least is None or (places or 0) > 22:
+            if least is None or (places or 0) > MOST_PLACES:
                 continue
             first, last = (parse_number(end) * 10 ** (places or 0) for end in (least, most))
             if -_EXACT_STEPS < first < last < _EXACT_STEPS and last - first < MOST_STEPS - 1:

@@ -24,7 +24,7 @@ SAFE_DIGITS = 15
 # A whole number of steps is recovered from its double below 2**52. Decimals get one bit less,
 # because an engine may round twice in converting them.
 _MOST_STEPS = {Kind.DECIMAL: 2**51}
-_MOST_PLACES = 22  # the greatest power of ten that a double holds
+MOST_PLACES = 22  # the greatest power of ten that a double holds
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def find_positions(
                 continue
             places = places or 0
             steps = max(parse_number(most), -parse_number(least))
-            if places <= _MOST_PLACES and steps * 10**places < _MOST_STEPS.get(
+            if places <= MOST_PLACES and steps * 10**places < _MOST_STEPS.get(
                 candidate.type.kind, 2**52
             ):
                 found[candidate] = Positions(candidate.type, places)
