@@ -8,7 +8,7 @@ import numpy as np
 
 from stardt import log, sql
 from stardt.api.freezing import freeze
-from stardt.counting.bitmaps.building import pack_rows
+from stardt.counting.bitmaps.building import check_unweighted, pack_rows
 from stardt.counting.bitmaps.clustering import ClusteringCounter, Grow, guessed_index
 from stardt.counting.counter import StarCounter
 from stardt.counting.layout import Layout
@@ -46,8 +46,8 @@ def train(
         raise InputError("name the root table with --table, or a stored index with --index")
     if spec.target is None:
         raise InputError("name what to predict with --target")
-    if spec.weight and strategy == "bitmap":
-        raise InputError("--strategy bitmap counts bits, so it cannot serve --weight")
+    if strategy == "bitmap":
+        check_unweighted(spec.weight, "--strategy bitmap")
     settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
     star = resolve(engine, spec)
     seen = survey(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stardt import log
-from stardt.counting.bitmaps.building import pack_rows
+from stardt.counting.bitmaps.building import check_unweighted, pack_rows
 from stardt.counting.bitmaps.clustering import GUESSED_DEPTH, Grow, guessed_index
 from stardt.counting.bitmaps.index import BitmapIndex
 from stardt.counting.layout import Layout
@@ -29,8 +29,7 @@ def index_star(
     """A working index, and what is to be stored with it."""
     if recipe.spec.target is None:
         raise InputError("name what to predict with --target")
-    if recipe.spec.weight:
-        raise InputError("an index counts bits, so it cannot serve --weight")
+    check_unweighted(recipe.spec.weight, "an index")
     star = resolve(engine, recipe.spec)
     definition, root = star.definition, star.found.tables[ROOT]
     key = root.column(recipe.append_key).name if recipe.append_key is not None else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from stardt import names
+from stardt.counting.bitmaps.building import check_unweighted
 from stardt.errors import InputError
 from stardt.indexes.contents import Contents
 from stardt.star.resolve import StarSpec
@@ -11,8 +12,7 @@ from stardt.star.selection import Patterns
 
 
 def check_agrees(contents: Contents, spec: StarSpec, max_bins: int | None, name: str) -> None:
-    if spec.weight:
-        raise InputError("an index counts bits, so it cannot serve --weight")
+    check_unweighted(spec.weight, "an index")
     for option, built in _disagreements(contents, spec, max_bins):
         how = f"with {option} {built}" if built else f"without {option}"
         raise InputError(
@@ -36,8 +36,10 @@ def _disagreements(
         yield "--schema", root.schema
     if spec.key and not _alike(spec.key, contents.star.key):
         yield "--key", ",".join(contents.star.key)
+    target = contents.target.expression
+    same_name = spec.target and target.bare_column and _alike([spec.target], [target.text])
     for option, given, own in (
-        ("--target", [spec.target] if spec.target else [], [contents.target.expression.text]),
+        ("--target", [spec.target] if spec.target and not same_name else [], [target.text]),
         ("--join", spec.join, built.join),
         ("--where", spec.where, built.where),
     ):

@@ -90,17 +90,18 @@ class _Profiler:
         self._left_out: dict[Place, str] = {}
 
     def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
+        roles = self._definition.roles
         # Bitmaps need no bins for columns that count in steps, so those wait for the choice.
         waiting = [
             c for c in self._candidates if choose_bitmaps and has_steps(c) and self._sample_look(c)
         ]
         kept = self._profile([c for c in self._candidates if c not in waiting])
         bitmaps = bool(choose_bitmaps and choose_bitmaps(list(kept.values()), len(waiting)))
-        stepped = count_steps(self._engine, {c: self._rows(c.role) for c in waiting if bitmaps})
+        stepped = count_steps(self._engine, roles, waiting if bitmaps else [], self._rows)
         kept |= self._profile([c for c in waiting if c not in stepped])
         for candidate in [c for c, feature in kept.items() if bitmaps and feature.bins.coarse]:
             ranks = self._positions[candidate].ranks
-            ranks = ranks or rank(self._engine, self._definition.roles, candidate)
+            ranks = ranks or rank(self._engine, roles, candidate)
             stepped[candidate] = Positions(candidate.type, ranks=ranks), ranks.rows
         kept |= {candidate: _numbered(candidate, *found) for candidate, found in stepped.items()}
         return Features([kept[c] for c in self._candidates if c in kept], self._left_out, bitmaps)

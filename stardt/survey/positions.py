@@ -5,7 +5,7 @@ exactly. One whose values a double cannot tell apart is ranked in the database i
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -24,6 +24,7 @@ SAFE_DIGITS = 15
 # A whole number of steps is recovered from its double below 2**52. Decimals get one bit less,
 # because an engine may round twice in converting them.
 _MOST_STEPS = {Kind.DECIMAL: 2**51}
+_COLUMNS_IN_A_PASS = 300
 MOST_PLACES = 22  # the greatest power of ten that a double holds
 
 
@@ -65,42 +66,54 @@ class Positions:
 def find_positions(
     engine: Engine, roles: Roles, candidates: Iterable[Candidate]
 ) -> dict[Candidate, Positions]:
-    dialect = engine.dialect
     found = {c: Positions(c.type, c.type.scale or 0) for c in candidates if c.type.ordered}
-    doubtful: dict[int, list[Candidate]] = {}
-    for candidate in found:
-        kind = candidate.type
-        if kind.kind not in FLOATS and (kind.digits or math.inf) > SAFE_DIGITS:
-            doubtful.setdefault(candidate.role, []).append(candidate)
-
-    groups = [(role, some) for role, all_ in doubtful.items() for some in sql.chunks(all_, 300)]
-    queries = [
-        sql.select([e for c in some for e in extent(dialect, roles, c)], roles.table(r))
-        for r, some in groups
+    doubtful = [
+        c for c in found if c.type.kind not in FLOATS and (c.type.digits or math.inf) > SAFE_DIGITS
     ]
-    for (_, some), [row] in zip(groups, engine.rows_of_each(queries), strict=True):
-        for candidate, (least, most, places) in zip(some, sql.chunks(row, 3), strict=True):
-            if least is None:
-                continue
-            places = places or 0
-            steps = max(parse_number(most), -parse_number(least))
-            if places <= MOST_PLACES and steps * 10**places < _MOST_STEPS.get(
-                candidate.type.kind, 2**52
-            ):
-                found[candidate] = Positions(candidate.type, places)
-            else:
-                found[candidate] = Positions(candidate.type, ranks=rank(engine, roles, candidate))
+
+    def whole_table(role: int, columns: Mapping[str, Expr]) -> Expr:
+        return sql.select(columns, roles.table(role))
+
+    for candidate, (first, last, places) in extents(engine, roles, doubtful, whole_table).items():
+        most = _MOST_STEPS.get(candidate.type.kind, 2**52)
+        if places <= MOST_PLACES and -most < first and last < most:
+            found[candidate] = Positions(candidate.type, places)
+        else:
+            found[candidate] = Positions(candidate.type, ranks=rank(engine, roles, candidate))
     return found
 
 
-def extent(dialect: Dialect, roles: Roles, candidate: Candidate) -> list[Expr]:
-    """Aggregates for a column's least and greatest value, and the most decimal places in use.
+def extents(
+    engine: Engine,
+    roles: Roles,
+    candidates: Iterable[Candidate],
+    select: Callable[[int, Mapping[str, Expr]], Expr],
+) -> dict[Candidate, tuple[Number, Number, int]]:
+    """The least and greatest value of each column that has any, in steps of its last decimal
+    place, and that place. The greatest is NaN if there is one: to skip it would double the time."""
+    dialect = engine.dialect
+    by_role: dict[int, list[Candidate]] = {}
+    for candidate in candidates:
+        by_role.setdefault(candidate.role, []).append(candidate)
+    passes = [some for own in by_role.values() for some in sql.chunks(own, _COLUMNS_IN_A_PASS)]
 
-    The greatest is NaN if there is one, since leaving it out would double the time.
-    """
-    value = roles.column(candidate.role, candidate.column)
-    ends = (dialect.exact_number(sql.call(end, value), candidate.type) for end in ("min", "max"))
-    return [*ends, sql.call("max", dialect.places(value, candidate.type))]
+    def aggregates(candidate: Candidate) -> Iterator[Expr]:
+        value = roles.column(candidate.role, candidate.column)
+        for end in ("min", "max"):
+            yield dialect.exact_number(sql.call(end, value), candidate.type)
+        yield sql.call("max", dialect.places(value, candidate.type))
+
+    queries = []
+    for some in passes:
+        columns = (column for candidate in some for column in aggregates(candidate))
+        queries.append(select(some[0].role, {f"end_{i}": x for i, x in enumerate(columns)}))
+    found = {}
+    for some, [row] in zip(passes, engine.rows_of_each(queries), strict=True):
+        for candidate, (*ends, places) in zip(some, sql.chunks(row, 3), strict=True):
+            if ends[0] is not None:
+                first, last = (parse_number(e) * 10 ** min(places or 0, MOST_PLACES) for e in ends)
+                found[candidate] = first, last, places or 0
+    return found
 
 
 def rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:

@@ -9,9 +9,15 @@ from stardt.counting.layout import Layout
 from stardt.counting.packing import Packing
 from stardt.counting.planner import Plan
 from stardt.engines.base import Engine
+from stardt.errors import InputError
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.survey.census import Census
+
+
+def check_unweighted(weight: str | None, what: str) -> None:
+    if weight:
+        raise InputError(f"{what} counts bits, so it cannot serve --weight")
 
 
 def pack_rows(
