@@ -3,11 +3,12 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
@@ -19,9 +20,12 @@ from stardt.engines.base import Access, Engine, Row, Tracer, WorkTable
 from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.catalog import DuckDBCatalog, column_type
 from stardt.engines.duckdb.dialect import DuckDBDialect
+from stardt.engines.threads import side_by_side
 from stardt.errors import DatabaseError, InputError
 from stardt.sql import Expr
 from stardt.values import ColumnType
+
+T = TypeVar("T")
 
 _BAD_INPUT = (duckdb.ProgrammingError, duckdb.DataError, duckdb.DependencyException)
 
@@ -37,6 +41,7 @@ class DuckDBEngine(Engine):
         self._working: set[str] = set()
         self._own_transaction = False
         with ExitStack() as undo:
+            self._thread = undo.enter_context(ThreadPoolExecutor(max_workers=1))
             borrowed = isinstance(source, duckdb.DuckDBPyConnection)
             self._connection = source if borrowed else self._open(Path(source), undo)
             self.catalog = DuckDBCatalog(self._run, self._columns_of)
@@ -114,9 +119,7 @@ class DuckDBEngine(Engine):
         self._working.remove(table.name)
 
     def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
-        statement = self._render(query)
-        with self.traced(statement), _translated(statement):
-            columns = self._connection.execute(statement).fetchnumpy().values()
+        columns = self._fetch(self._render(query), lambda result: result.fetchnumpy()).values()
         return [np.asarray(c, kind) for c, kind in zip(columns, types, strict=True)]
 
     def execute(self, statement: Expr) -> None:
@@ -151,8 +154,12 @@ class DuckDBEngine(Engine):
         return self.dialect.render(tree)
 
     def _run(self, statement: str) -> list[Row]:
+        return self._fetch(statement, lambda result: result.fetchall())
+
+    def _fetch(self, statement: str, read: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
         with self.traced(statement), _translated(statement):
-            return self._connection.execute(statement).fetchall()
+            tasks = [lambda: read(self._connection.execute(statement))]
+            return side_by_side(self._thread, tasks, self._connection.interrupt)[0]
 
 
 def _check_database(path: Path) -> None:
@@ -173,10 +180,6 @@ def _check_database(path: Path) -> None:
 def _translated(statement: str) -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
-            raise KeyboardInterrupt from None
-        raise
     except duckdb.Error as error:
         kind = InputError if isinstance(error, _BAD_INPUT) else DatabaseError
         failure = kind(f"DuckDB: {str(error).strip().splitlines()[0]}")

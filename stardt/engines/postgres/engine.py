@@ -6,7 +6,7 @@ the root's pages and keeps temp tables of its own, all under one exported snapsh
 
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from stardt.engines.catalog import TableName
 from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, column_type
 from stardt.engines.postgres.connection import Connection, Server
 from stardt.engines.postgres.dialect import PostgresDialect
+from stardt.engines.threads import side_by_side
 from stardt.errors import InputError, StardtError
 from stardt.sql import Expr
 from stardt.values import ColumnType
@@ -319,15 +320,8 @@ class PostgresEngine(Engine):
         return self._side_by_side([partial(run, *pair) for pair in pairs])
 
     def _side_by_side(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
-        """Run tasks in threads, even one: the driver blocks, and this thread must hear Ctrl-C."""
-        futures = [self._threads.submit(task) for task in tasks]
-        try:
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-            return [future.result() for future in futures]
-        except BaseException:
-            while not all(future.cancel() or future.done() for future in futures):
-                for connection in self._connections:
-                    connection.cancel()
-                wait(futures, timeout=0.2)
-            raise
+        def cancel() -> None:
+            for connection in self._connections:
+                connection.cancel()
+
+        return side_by_side(self._threads, tasks, cancel)
