@@ -5,13 +5,16 @@ import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from stardt import log, names
-from stardt.api.inspection import Inspection, inspect
 from stardt.engines import connect
 from stardt.engines.base import Access, Engine, Tracer
 from stardt.star.resolve import StarSpec
 from stardt.star.selection import Lists
+
+if TYPE_CHECKING:
+    from stardt.api.inspection import Inspection
 
 Names = str | Iterable[str] | None
 
@@ -63,8 +66,10 @@ class Star:
         star.spec = replace(self.spec, where=[*self.spec.where, condition])
         return star
 
-    def inspect(self) -> Inspection:
+    def inspect(self) -> "Inspection":
         """The joins, the features, and what is left out and why."""
+        from stardt.api.inspection import inspect  # training need not wait for it
+
         with self.session(Access.WORK) as engine:
             return inspect(engine, self.spec)
 

@@ -71,10 +71,11 @@ class BitmapCounter:
         asked = [p for node in nodes for f in features for p in self._openings(node, f)]
         while asked:
             following = []
-            for prefix, count in zip(asked, self._ask(asked, DIGIT_BITS)[0], strict=True):
+            bits = min(DIGIT_BITS, max(self._index.features[f].width for f in features))
+            for prefix, count in zip(asked, self._ask(asked, bits)[0], strict=True):
                 sliced = self._index.features[prefix.feature]
                 digit = np.flatnonzero(count.any(axis=0))
-                length, value = prefix.length + DIGIT_BITS, (prefix.value << DIGIT_BITS) + digit
+                length, value = prefix.length + bits, (prefix.value << bits) + digit
                 if length < sliced.width:
                     # Digits overlap where need be, so that the last one is whole.
                     kept = min(length, sliced.width - DIGIT_BITS)
