@@ -108,6 +108,7 @@ def main() -> int:
             engines.append(engine.description)
             for workload in dict.fromkeys(case.workload for case in ours):
                 rows += compare(engine, [c for c in ours if c.workload == workload], options)
+                folder.joinpath("so-far.md").write_text(table(rows))  # In case a run is cut short.
 
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     print(

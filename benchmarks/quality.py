@@ -25,6 +25,7 @@ class Quality:
     @classmethod
     def of_nodes(cls, text: str) -> "Quality":
         """Read the output of `stardt show --format nodes`."""
+        csv.field_size_limit(len(text))  # A condition may list thousands of categories.
         return cls.of_leaves(
             [
                 [int(value) for name, value in node.items() if name.startswith("count_")]
