@@ -213,7 +213,7 @@ def select(
     limit: int | None = None,
 ) -> exp.Select:
     if isinstance(columns, Mapping):
-        items: list[Expr] = [exp.Alias(this=value(v), alias=name(k)) for k, v in columns.items()]
+        items: list[Expr] = [_named(value(v), k) for k, v in columns.items()]
     else:
         items = [value(item) for item in columns]
     if isinstance(source, exp.Select | exp.Union):
@@ -227,6 +227,11 @@ def select(
         having=None if having is None else exp.Having(this=having),
         limit=None if limit is None else exp.Limit(expression=value(limit)),
     )
+
+
+def _named(tree: Expr, text: str) -> Expr:
+    has_name = isinstance(tree, exp.Column) and tree.name == text
+    return tree if has_name else exp.Alias(this=tree, alias=name(text))
 
 
 def columns(names: Iterable[str], table: str | None = None) -> dict[str, Expr]:

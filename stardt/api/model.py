@@ -5,20 +5,22 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stardt import names
-from stardt.api import extracting, predicting
-from stardt.api.locating import locate
 from stardt.api.star import Names, Star, comma_list
 from stardt.engines import connect, dialect_named
 from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable
 from stardt.model import file, formats, scoring
-from stardt.model.metrics import Evaluation
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
+
+# What only scoring needs is imported on first use, so that training does not wait for it.
+if TYPE_CHECKING:
+    from stardt.model.metrics import Evaluation
 
 FORMATS = {"text": formats.as_text, "rules": formats.as_rules, "nodes": formats.as_nodes}
 
@@ -81,12 +83,14 @@ class Model:
         allow_orphans: bool = False,
     ) -> int | None:
         """Score the star's rows into a table, a view or a CSV file. Returns the rows written."""
+        from stardt.api import locating, predicting
+
         if sum(place is not None for place in (into, view, out)) != 1:
             raise InputError("give exactly one of --into, --view and --out")
         if out is not None:
             check_writable(Path(out), star.source)
         with star.session(Access.WRITE if out is None else Access.READ) as engine:
-            here, kept = locate(engine, self.fitted, star.spec), comma_list(keep)
+            here, kept = locating.locate(engine, self.fitted, star.spec), comma_list(keep)
             if out is not None:
                 return predicting.predict_to_file(here, star.spec, Path(out), kept, allow_orphans)
             name = into or view or ""
@@ -94,18 +98,22 @@ class Model:
                 here, star.spec, name, view is not None, kept, allow_orphans
             )
 
-    def evaluate(self, star: Star, *, allow_orphans: bool = False) -> Evaluation:
+    def evaluate(self, star: Star, *, allow_orphans: bool = False) -> "Evaluation":
         """Compare the predictions for the star's rows with the model's target."""
+        from stardt.api import locating, predicting
+
         with star.session(Access.READ) as engine:
             return predicting.evaluate(
-                locate(engine, self.fitted, star.spec), star.spec, allow_orphans
+                locating.locate(engine, self.fitted, star.spec), star.spec, allow_orphans
             )
 
     def extract(self, star: Star, node: int, *, into: str) -> dict[str, int]:
         """Write each table's training rows at a node, with class counts, to the schema `into`."""
+        from stardt.api import extracting, locating
+
         with star.session(Access.WRITE) as engine:
             schema = ".".join(names.dotted_parts(into))
-            return extracting.extract(locate(engine, self.fitted, star.spec), node, schema)
+            return extracting.extract(locating.locate(engine, self.fitted, star.spec), node, schema)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         file.save(self.fitted, Path(path))
