@@ -67,10 +67,8 @@ class Focus:
         each = list(sql.columns(cells).values())
         amounts = {columns.ROWS: sql.cast(1, "bigint")} | sql.columns(measures)
         unpivoted = {
-            "cell": sql.call("unnest", exp.Array(expressions=each)),
-            "position": sql.call(
-                "unnest", exp.Array(expressions=[layout.position(f) for f in wanted])
-            ),
+            "cell": sql.each(each),
+            "position": sql.each(map(layout.position, wanted)),
             LABEL: sql.column(LABEL),
             **amounts,
         }

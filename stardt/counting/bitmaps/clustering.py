@@ -42,14 +42,12 @@ class ClusteringCounter(BitmapCounter):
         self._rows_a_chunk = rows.table.rows / max(self._nodes.rows, 1)
         self._shard_share = 0.0
         self.splits: dict[int, tuple[Split, Sequence[int]]] = {}
-        self.live: Mapping[int, int] = {}
 
     def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
         engine, rows = self._engine, self._rows
         if 0 in splits:
             self._shard_share = rows.table.rows / int(splits[0][0].stats[0].sum())
         self.splits |= splits
-        self.live = live
         self._levels_left -= 1
         super().advance(splits, live)
 
