@@ -3,6 +3,9 @@
 Statistics are 64-bit integers of shape (measure, class, ...). The first measure counts rows, and
 the last is what splits are judged by: the rows again, or their weights. They add and subtract
 exactly, in any order.
+
+A numeric target has one class. Between its rows and its mass come the sum of its values and, for a
+single tree, the sum of their squares.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,8 +21,26 @@ Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-ROWS, MASS = 0, -1
+ROWS, SUM, SQUARE, MASS = 0, 1, 2, -1
 MISSING = 0  # the code of a missing value; bins and categories are numbered from 1
+
+
+@dataclass(frozen=True)
+class Units:
+    """What the integer statistics of a numeric target stand for."""
+
+    centre: float  # the value that counts as zero
+    step: float  # the value of one unit of SUM for each unit of MASS
+    square: float = 0  # one unit of SQUARE, in those of SUM**2 / MASS; 0 if there is no SQUARE
+
+    def mean(self, stats: Integers, l2: float = 0) -> float:
+        return self.centre + self.step * float(stats[SUM, 0] / (stats[MASS, 0] + l2))
+
+    def error(self, stats: Integers) -> Floats:
+        """The sum of squares about the mean, in the units of gains."""
+        total = stats[SUM, 0].astype(np.float64)
+        about_centre = stats[SQUARE, 0] * float(self.square)
+        return np.asarray(np.maximum(about_centre - total * total / stats[MASS, 0], 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +137,7 @@ class Refiner(Protocol):
 
 
 class Counter(Protocol):
-    """Counts the rows of the nodes of one growing tree. At first all are in node 0."""
+    """Counts the rows of the nodes of growing trees. The roots are numbered from 0."""
 
     grid: Grid
 
@@ -130,6 +151,12 @@ class Counter(Protocol):
         self, splits: Mapping[int, tuple[Split, Sequence[int]]], live: Mapping[int, int]
     ) -> None:
         """Send nodes' rows to their children. Only the `live` nodes will be asked about again."""
+
+
+class Sampler(Protocol):
+    """Counts only a few features at each node, and the same number at each."""
+
+    def count_some(self, features: Mapping[int, Sequence[int]]) -> list[Histogram]: ...
 
 
 class Tally:

@@ -118,7 +118,7 @@ def guesser(settings: Settings) -> Grow:
 
     def guess(counter: Counter, stats: Integers, depth: int) -> None:
         rough = replace(settings, max_depth=depth, min_samples_leaf=1, min_samples_split=2)
-        Grower(counter, Node(0, 0, stats), rough).grow()
+        Grower(counter, [Node(0, 0, stats)], rough).grow()
 
     return guess
 
@@ -136,7 +136,7 @@ def learn(
         log.remark(remark)
     if not features or len(census.classes.labels) == 1:
         return
-    Grower(counter(), root, settings).grow()
+    Grower(counter(), [root], settings).grow()
     grown = root.split is not None
     # Whole weights stand for repeated rows. Others only say how rows compare.
     repeated = census.weights is None or census.weights.whole

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from stardt.counts import MASS, MISSING, Floats, Grid, Integers, Split
-from stardt.learning.criteria import Judge, larger_branch, tolerance
+from stardt.learning.criteria import Judge, larger_branch
 from stardt.learning.segments import Segments
 
 MOST_EXHAUSTIVE = 12
@@ -31,7 +31,7 @@ class SubsetSearch:
         self.node, self.feature = node[segments.start], grid.feature[cell[segments.start]]
         self.gain = np.full(len(segments.start), -np.inf)
         self._left = np.zeros(len(cell), bool)
-        self._tolerance = tolerance(totals)[self.node]
+        self._tolerance = judge.tolerance(totals)[self.node]
 
         has_missing = self._code[segments.start] == MISSING
         classes = totals.shape[1]
@@ -40,10 +40,10 @@ class SubsetSearch:
             self._try_all_subsets(np.flatnonzero(few & (segments.length == length)), length)
         if not few.all():
             entries = np.flatnonzero(~few[segments.of])
-            # With two classes the best subset is a prefix of the order by share (Breiman). With
-            # more, each of the heaviest classes is set against the rest.
+            # With two classes the best subset is a prefix of the order by share (Breiman), and
+            # with numbers, by mean. With more, each heavy class is set against the rest.
             heaviest = np.argsort(-totals[MASS], axis=0, kind="stable")
-            for label in heaviest[: 1 if classes == 2 else MOST_ORDERINGS]:
+            for label in heaviest[: 1 if classes <= 2 else MOST_ORDERINGS]:
                 self._try_prefixes(entries, label)
             self._try_missing_alone(np.flatnonzero(~few & has_missing))
 
@@ -63,8 +63,7 @@ class SubsetSearch:
         owner = self._segments.of[entries]
         segments = Segments(owner)
         chosen = owner[segments.start]
-        mass = self._stats[MASS].take(entries, axis=-1)
-        share = mass[label[self.node[owner]], np.arange(len(entries))] / mass.sum(axis=0)
+        share = self._judge.order(self._stats.take(entries, axis=-1), label[self.node[owner]])
         ordered = entries[np.lexsort((share, owner))]
         left = segments.running_sum(self._stats.take(ordered, axis=-1))
         gains = self._judge.gain(left, self._totals.take(self.node[owner], axis=-1))

@@ -4,6 +4,7 @@ Gains are in units of mass: the fall in impurity times the node's rows or weight
 over classes and branches of a convex term, which is zero when the class divides as the node does.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -35,26 +36,69 @@ def _entropy(part: Floats, branch: Floats, share: Floats) -> Floats:
 TERMS: dict[str, Term] = {"gini": _gini, "entropy": _entropy, "gain_ratio": _entropy}
 
 
-@dataclass(frozen=True)
-class Judge:
+@dataclass(frozen=True, kw_only=True)
+class Judge(ABC):
     """Scores splits. Its methods take statistics, of shape (measure, class, ...)."""
 
-    term: Term
     leaf_rows: int
     c45_sizes: bool = False
 
+    @property
+    def gain_unit(self) -> float:
+        """The impurity that one unit of gain for each unit of mass stands for."""
+        return 1
+
+    @abstractmethod
     def gain(self, left: Integers, node: Integers) -> Floats:
         """The gain of sending `left` one way; minus infinity if a side has too few rows."""
+
+    @abstractmethod
+    def bound(self, before: Integers, after: Integers, node: Integers) -> Floats:
+        """The most that any left side between `before` and `after` can gain."""
+
+    @abstractmethod
+    def tolerance(self, node: Integers) -> Floats:
+        """Gains at the node that are this close are tied."""
+
+    @abstractmethod
+    def is_pure(self, node: Integers) -> bool: ...
+
+    @abstractmethod
+    def order(self, stats: Integers, label: Integers) -> Floats:
+        """What to sort categories by, so that good subsets are prefixes. Each has its `label`."""
+
+    def _fits(self, smallest: Integers, largest: Integers, node: Integers) -> Flags:
+        """Whether some left side between the two leaves enough rows on both sides."""
+        rows, least = node[ROWS].sum(axis=0), self.leaf_rows
+        if self.c45_sizes:
+            scaled = np.clip(_C45_SHARE * rows / node.shape[1], _C45_LEAST_ROWS, _C45_MOST_ROWS)
+            least = np.maximum(least, scaled)
+        return np.asarray(
+            (largest[ROWS].sum(axis=0) >= least) & (rows - smallest[ROWS].sum(axis=0) >= least)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassJudge(Judge):
+    term: Term
+
+    def tolerance(self, node: Integers) -> Floats:
+        return np.asarray(TIE * node[MASS].sum(axis=0))
+
+    def is_pure(self, node: Integers) -> bool:
+        return int(np.count_nonzero(node[ROWS])) <= 1
+
+    def order(self, stats: Integers, label: Integers) -> Floats:
+        return np.asarray(stats[MASS][label, np.arange(len(label))] / stats[MASS].sum(axis=0))
+
+    def gain(self, left: Integers, node: Integers) -> Floats:
         part, whole = left[MASS].astype(np.float64), node[MASS].astype(np.float64)
         gain = self._both_sides(part, part.sum(axis=0), whole).sum(axis=0)
         return np.where(self._fits(left, left, node), gain, -np.inf)
 
     def bound(self, before: Integers, after: Integers, node: Integers) -> Floats:
-        """The most that any left side between `before` and `after` can gain.
-
-        A class's term depends on two sums, its own and that of the others, so it is greatest at
-        one of four corners. That takes 4k evaluations, where the whole box has 2**k corners.
-        """
+        """A class's term depends on two sums, its own and that of the others, so it is greatest at
+        one of four corners. That takes 4k evaluations, where the whole box has 2**k corners."""
         ends = [before[MASS].astype(np.float64), after[MASS].astype(np.float64)]
         others = [end.sum(axis=0) - end for end in ends]
         whole = node[MASS].astype(np.float64)
@@ -77,20 +121,6 @@ class Judge:
         total = whole.sum(axis=0)
         share = whole / total
         return self.term(part, left, share) + self.term(whole - part, total - left, share)
-
-    def _fits(self, smallest: Integers, largest: Integers, node: Integers) -> Flags:
-        """Whether some left side between the two leaves enough rows on both sides."""
-        rows, least = node[ROWS].sum(axis=0), self.leaf_rows
-        if self.c45_sizes:
-            scaled = np.clip(_C45_SHARE * rows / node.shape[1], _C45_LEAST_ROWS, _C45_MOST_ROWS)
-            least = np.maximum(least, scaled)
-        return np.asarray(
-            (largest[ROWS].sum(axis=0) >= least) & (rows - smallest[ROWS].sum(axis=0) >= least)
-        )
-
-
-def tolerance(node: Integers) -> Floats:
-    return np.asarray(TIE * node[MASS].sum(axis=0))
 
 
 def larger_branch(stats: Integers) -> int:

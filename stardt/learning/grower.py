@@ -1,23 +1,26 @@
-"""Growing a tree, one level at a time.
+"""Growing trees, one level at a time.
 
 In each round the database counts the rows of the level's nodes, for every feature at once, and
 Python picks each node's split from those counts. Of each family of siblings the largest is not
 counted, but found by subtraction from its parent. The splits then go back to the database, which
-sends the rows on to the children. Nearly all the time goes to the counting.
+sends the rows on to the children. Nearly all the time goes to the counting, so the trees of a
+forest, of cross-validation or of a boosting round grow side by side, and share it.
 """
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
 from stardt import log
-from stardt.counts import MASS, ROWS, Counter, Histogram, Integers, Split
+from stardt.counts import MASS, ROWS, Counter, Histogram, Integers, Split, Units
 from stardt.errors import InputError
-from stardt.learning.criteria import TERMS, TIE, Judge
+from stardt.learning.criteria import TERMS, ClassJudge, Judge
 from stardt.learning.search import Rules, best_splits
 from stardt.learning.settings import Settings
+from stardt.learning.variance import VarianceJudge
 
 # Budgets, in statistics held, that keep the client's memory the same for any number of rows.
 BATCH_CELLS = 1_500_000
@@ -32,6 +35,11 @@ class Node:
     stats: Integers  # (measure, class)
     split: Split | None = None
     children: list["Node"] = field(default_factory=list)
+    path: tuple[int, ...] = (0,)  # its tree, then the branches that lead to it
+
+    @staticmethod
+    def roots(stats: Sequence[Integers]) -> list["Node"]:
+        return [Node(tree, 0, its, path=(tree,)) for tree, its in enumerate(stats)]
 
     @property
     def rows(self) -> int:
@@ -43,6 +51,9 @@ class Node:
         while stack:
             yield (node := stack.pop())
             stack.extend(reversed(node.children))
+
+    def leaves(self) -> list["Node"]:
+        return [node for node in self.walk() if not node.split]
 
     def make_leaf(self) -> None:
         self.split, self.children = None, []
@@ -58,27 +69,58 @@ class _Family:
     parent: Histogram | None = None
 
 
-class Grower:
-    def __init__(self, counter: Counter, root: Node, settings: Settings) -> None:
-        self._counter, self._grid, self._settings = counter, counter.grid, settings
-        self._root = root
-        self._made = 1
-        judge = Judge(TERMS[settings.criterion], settings.leaf_rows(root.rows), settings.traits.c45)
-        self._rules = Rules(judge, settings.traits, by_ratio=settings.criterion == "gain_ratio")
-        self._split_rows = settings.split_rows(self._root.rows)
-        self._mass = float(root.stats[MASS].sum())
+class FeatureDraw(Protocol):
+    """Picks the few features that a forest tries at each node."""
 
-    def grow(self) -> None:
-        root = self._root
+    size: int
+
+    def count(self, nodes: Sequence[Node], attempt: int) -> list[Histogram]:
+        """The histograms of the nodes' next features; none once all have been tried."""
+
+
+class Grower:
+    """`units` are those of a numeric target, and `l2` is in units of mass."""
+
+    def __init__(
+        self,
+        counter: Counter,
+        roots: Sequence[Node],
+        settings: Settings,
+        units: Units | None = None,
+        l2: float = 0,
+        draw: FeatureDraw | None = None,
+    ) -> None:
+        self._counter, self._grid, self._settings = counter, counter.grid, settings
+        self._roots, self._draw = roots, draw
+        self._made = len(roots)
+        rows, traits = roots[0].rows, settings.traits
+        leaf_rows, self._split_rows = settings.leaf_rows(rows), settings.split_rows(rows)
+        self._judge: Judge
+        if units:
+            self._judge = VarianceJudge(leaf_rows=leaf_rows, units=units, l2=l2)
+            traits = replace(traits, needs_gain=True)  # which is how a pure node is told
+        else:
+            term = TERMS[settings.criterion]
+            self._judge = ClassJudge(leaf_rows=leaf_rows, c45_sizes=traits.c45, term=term)
+        tried = draw.size if draw else len(self._grid.features)
+        self._rules = Rules(self._judge, traits, settings.criterion == "gain_ratio", tried)
+        self._ties = [float(self._judge.tolerance(root.stats)) for root in roots]
+        self._least_gains = [
+            settings.min_gain / self._judge.gain_unit * float(root.stats[MASS].sum()) - tie
+            for root, tie in zip(roots, self._ties, strict=True)
+        ]
+
+    def grow(self, title: str = "Depth") -> None:
         undone: dict[Node, float] = {}
-        families = [_Family([root], [root])] if self._may_split(root) else []
+        families = [_Family([root], [root]) for root in self._roots if self._may_split(root)]
         while families:
             level = [node for family in families for node in family.searched]
             rows = log.counted(sum(node.rows for node in level), "row")
-            log.progress(f"Depth {level[0].depth}: {log.counted(len(level), 'node')}, {rows}")
+            log.progress(f"{title} {level[0].depth}: {log.counted(len(level), 'node')}, {rows}")
             histograms = self._search(families)
             if self._settings.max_leaves:
-                _keep_best_first(root, self._settings.max_leaves, undone)
+                for root, tie in zip(self._roots, self._ties, strict=True):
+                    _keep_best_first(root, self._settings.max_leaves, tie, undone)
             parents = [node for node in level if node.split]
             families = [f for n in parents if (f := self._family(n, histograms.pop(n.id, None)))]
             if families:
@@ -90,7 +132,7 @@ class Grower:
         return (
             node.depth < self._settings.depth_limit
             and node.rows >= self._split_rows
-            and int(np.count_nonzero(node.stats[ROWS])) > 1
+            and not self._judge.is_pure(node.stats)
         )
 
     def _family(self, parent: Node, histogram: Histogram | None) -> _Family | None:
@@ -110,38 +152,52 @@ class Grower:
         """Split the level's nodes, and return the histograms that there is room to keep."""
         kept: dict[int, Histogram] = {}
         room = KEPT_CELLS
-        # The largest nodes come first, since subtraction saves the most for them.
-        families.sort(key=lambda family: -sum(node.rows for node in family.searched))
+        # A tree's largest nodes come first, since subtraction saves the most for them.
+        families.sort(key=lambda f: (f.searched[0].path[0], -sum(n.rows for n in f.searched)))
         for batch in self._batches(families):
+            nodes = [node for family in batch for node in family.searched]
+            if self._draw:
+                self._search_drawn(nodes, self._draw)
+                continue
             counted = {node.id: node.rows for family in batch for node in family.counted}
             histograms = dict(zip(counted, self._counter.count(counted), strict=True))
             for family in batch:
                 if family.derived and family.parent:
                     parts = [histograms[node.id] for node in family.counted]
                     histograms[family.derived.id], family.parent = family.parent.minus(parts), None
-            nodes = [node for family in batch for node in family.searched]
-            ids = [node.id for node in nodes]
-            totals = np.stack([node.stats for node in nodes], axis=-1)
-            found = best_splits(
-                self._counter, self._rules, ids, totals, [histograms[i] for i in ids]
-            )
-            for node, split in zip(nodes, found, strict=True):
-                if split and split.gain / self._mass + TIE >= self._settings.min_gain:
-                    self._divide(node, split)
-                    size = histograms[node.id].stats.size + len(histograms[node.id].cells)
-                    if size <= room and any(map(self._may_split, node.children)):
-                        kept[node.id] = histograms[node.id]
-                        room -= size
+            self._split(nodes, [histograms[node.id] for node in nodes])
+            for node in nodes:
+                size = histograms[node.id].stats.size + len(histograms[node.id].cells)
+                if size <= room and any(map(self._may_split, node.children)):
+                    kept[node.id] = histograms[node.id]
+                    room -= size
         return kept
+
+    def _search_drawn(self, nodes: list[Node], draw: FeatureDraw) -> None:
+        """A node whose features allow no split tries others, as in scikit-learn."""
+        attempt = 0
+        while nodes and (histograms := draw.count(nodes, attempt)):
+            nodes = self._split(nodes, histograms)
+            attempt += 1
+
+    def _split(self, nodes: Sequence[Node], histograms: Sequence[Histogram]) -> list[Node]:
+        """Divide the nodes that gain enough, and return those that have no split at all."""
+        totals = np.stack([node.stats for node in nodes], axis=-1)
+        ids = [node.id for node in nodes]
+        found = best_splits(self._counter, self._rules, ids, totals, histograms)
+        for node, split in zip(nodes, found, strict=True):
+            if split and split.gain >= self._least_gains[node.path[0]]:
+                self._divide(node, split)
+        return [node for node, split in zip(nodes, found, strict=True) if split is None]
 
     def _batches(self, families: Sequence[_Family]) -> Iterator[list[_Family]]:
         batch: list[_Family] = []
         held = 0
+        share = self._rules.features / len(self._grid.features)
         for family in families:
             nodes = {*family.searched, *family.counted}
-            size = sum(
-                int(np.minimum(self._grid.codes, n.rows).sum()) * n.stats.size for n in nodes
-            )
+            cells = (int(np.minimum(self._grid.codes, n.rows).sum()) * n.stats.size for n in nodes)
+            size = int(share * sum(cells))
             if batch and held + size > BATCH_CELLS:
                 yield batch
                 batch, held = [], 0
@@ -151,37 +207,38 @@ class Grower:
 
     def _divide(self, node: Node, split: Split) -> None:
         node.split = split
-        for stats in np.moveaxis(split.stats, -1, 0):
-            node.children.append(Node(self._made, node.depth + 1, stats))
+        for branch in range(split.stats.shape[-1]):
+            stats, path = split.stats[..., branch], (*node.path, branch)
+            node.children.append(Node(self._made, node.depth + 1, stats, path=path))
             self._made += 1
         if self._made > MOST_NODES:
+            subject = "the tree has" if len(self._roots) == 1 else "the growing trees have"
             raise InputError(
-                f"the tree has passed {MOST_NODES:,} nodes, which is the limit; "
+                f"{subject} passed {MOST_NODES:,} nodes, which is the limit; "
                 "lower --max-depth or raise --min-samples-leaf"
             )
 
 
-def _keep_best_first(root: Node, most_leaves: int, undone: dict[Node, float]) -> None:
+def _keep_best_first(root: Node, most_leaves: int, tie: float, undone: dict[Node, float]) -> None:
     """Undo the splits that growth by greatest gain first would not have come to.
 
     Deeper splits can only push others further back, so what is undone now would never return.
     Equal gains go to the leftmost node. Growth ends at the first split with too many branches to
     fit, so `undone` keeps the gains of such splits, to end it there at later levels too.
     """
-    step = TIE * root.stats[MASS].sum()
     waiting: list[tuple[int, tuple[int, ...], Node]] = []
 
-    def offer(node: Node, path: tuple[int, ...]) -> None:
+    def offer(node: Node) -> None:
         if (gain := node.split.gain if node.split else undone.get(node)) is not None:
-            heapq.heappush(waiting, (-round(gain / step), path, node))
+            heapq.heappush(waiting, (-round(gain / tie), node.path, node))
 
-    offer(root, ())
+    offer(root)
     leaves = 1
     while waiting and 0 < len(waiting[0][2].children) <= most_leaves - leaves + 1:
-        _, path, node = heapq.heappop(waiting)
+        *_, node = heapq.heappop(waiting)
         leaves += len(node.children) - 1
-        for branch, child in enumerate(node.children):
-            offer(child, (*path, branch))
+        for child in node.children:
+            offer(child)
     for *_, node in waiting:
         if node.split:
             undone[node] = node.split.gain

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from stardt.counts import MISSING, Grid, Integers, Split
-from stardt.learning.criteria import Judge, larger_branch
+from stardt.learning.criteria import ClassJudge, Judge, larger_branch
 from stardt.learning.segments import Segments
 
 
@@ -21,6 +21,7 @@ class BranchSearch:
         cell: Integers,
         stats: Integers,
     ) -> None:
+        assert isinstance(judge, ClassJudge)  # regression trees are binary
         self._grid, self._cell, self._stats = grid, cell, stats
         self._segments = segments = Segments(node * grid.size + grid.feature[cell])
         self.node, self.feature = node[segments.start], grid.feature[cell[segments.start]]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from stardt.counts import MISSING, ROWS, Flags, Floats, Grid, Integers, Pieces, Split
-from stardt.learning.criteria import Judge, larger_branch, tolerance
+from stardt.learning.criteria import Judge, larger_branch
 from stardt.learning.segments import Segments
 
 
@@ -66,7 +66,7 @@ class CutSearch:
         self._is_missing = grid.code[spans.cell] == MISSING
         self._has_missing = self._is_missing[segments.start]
         self._missing = spans.stats.take(segments.start, axis=-1) * self._has_missing
-        self._tolerance = tolerance(totals)
+        self._tolerance = judge.tolerance(totals)
 
         # The cut after each span: first with missing rows on the left, then on the right.
         node_totals = totals.take(spans.node, axis=-1)

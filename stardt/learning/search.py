@@ -11,7 +11,7 @@ import numpy as np
 from stardt.counts import MASS, ROWS, Counter, Floats, Histogram, Integers, Ranges, Split
 from stardt.errors import StardtError
 from stardt.learning.categorical import SubsetSearch
-from stardt.learning.criteria import Judge, tolerance
+from stardt.learning.criteria import Judge
 from stardt.learning.multiway import BranchSearch
 from stardt.learning.ordered import CutSearch, Spans, rows_of
 from stardt.learning.settings import Algorithm
@@ -29,6 +29,7 @@ class Rules:
     judge: Judge
     algorithm: Algorithm
     by_ratio: bool
+    features: int  # that are counted at each node
 
 
 def best_splits(
@@ -45,7 +46,7 @@ def best_splits(
     remaining = []
     for node, cell, stats in _slices(histograms):
         rows = totals[ROWS, :, node[0] : node[-1] + 1].sum()
-        check_rows(stats[ROWS].sum(), rows * len(grid.features))
+        check_rows(stats[ROWS].sum(), rows * rules.features)
         searches: list[Search] = []
         for kind, cells in ((BranchSearch, multiway), (SubsetSearch, grid.categorical & ~multiway)):
             if len(some := np.flatnonzero(cells[cell])):
@@ -79,7 +80,7 @@ class _Contest:
 
     def __init__(self, rules: Rules, totals: Integers, features: int) -> None:
         self._rules = rules
-        self._tolerance = tolerance(totals)
+        self._tolerance = rules.judge.tolerance(totals)
         self._lanes = features if rules.by_ratio else 1
         self._best = np.full(len(self._tolerance) * self._lanes, -np.inf)
         self._leaders: list[list[Split]] = [[] for _ in self._tolerance]
