@@ -109,6 +109,15 @@ class Split:
     cuts: tuple[tuple[float, float], ...] = ()  # positions just below and above each threshold
     groups: tuple[Integers, ...] = ()  # for categories, the codes seen in each branch
 
+    @property
+    def unseen(self) -> int:
+        return larger_branch(self.stats)
+
+
+def larger_branch(stats: Integers) -> int:
+    """Where values go that training never saw at a node. The first branch wins a tie."""
+    return int(stats[MASS].sum(axis=0).argmax())
+
 
 @dataclass(frozen=True, eq=False)
 class Ranges:

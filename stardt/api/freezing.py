@@ -6,7 +6,6 @@ from numbers import Real
 from stardt.counts import MASS, ROWS
 from stardt.engines.base import Engine
 from stardt.learning import grower
-from stardt.learning.criteria import larger_branch
 from stardt.model.tree import Feature, Fitted, Node, Split, Tree
 from stardt.star.definition import Definition
 from stardt.survey import features as surveyed
@@ -41,7 +40,7 @@ def freeze(
             gain=max(split.gain, 0) / float(root.stats[MASS].sum()),
             missing=split.missing,
             saw_missing=split.saw_missing,
-            unseen=larger_branch(split.stats),
+            unseen=split.unseen,
             thresholds=tuple(
                 to_text(kind, midpoint(kind, values[at, below], values[at, above]))
                 for below, above in split.cuts

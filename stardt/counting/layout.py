@@ -1,8 +1,9 @@
 """The columns of working tables.
 
-A table that is counted has `node` and `label`, then `rows` if a row can stand for several and
-`weight` if rows have weights. After them come a small integer code for each feature, a dense key
-for each dimension that is counted apart, and the position of each feature whose bins are coarse.
+A table that is counted has `node` and `label`, then its measures: `rows` if a row can stand for
+several, `value` and `square` for a numeric target, and `weight`. After them come a small integer
+code for each feature, a dense key for each dimension that is counted apart, and the position of
+each feature whose bins are coarse.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +16,8 @@ from stardt.engines.base import WorkTable
 from stardt.sql import Expr
 from stardt.survey.features import Feature
 
-NODE, LABEL, ROWS, WEIGHT = "node", "label", "rows", "weight"
+NODE, LABEL = "node", "label"
+ROWS, VALUE, SQUARE, WEIGHT = _MEASURES = "rows", "value", "square", "weight"
 _CODE, _KEY, _POSITION = "code_", "key_", "position_"
 
 # A row of PostgreSQL has 1,600 columns and 8 kB at most. Arrays take one column, and can be
@@ -98,7 +100,7 @@ def or_missing(names: Iterable[str], alias: str) -> dict[str, Expr]:
 
 
 def measures(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name in (ROWS, WEIGHT)]
+    return [name for name in names if name in _MEASURES]
 
 
 def summed(names: Iterable[str]) -> dict[str, Expr]:

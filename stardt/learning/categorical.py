@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from stardt.counts import MASS, MISSING, Floats, Grid, Integers, Split
-from stardt.learning.criteria import Judge, larger_branch
+from stardt.counts import MASS, MISSING, Floats, Grid, Integers, Split, larger_branch
+from stardt.learning.criteria import Judge
 from stardt.learning.segments import Segments
 
 MOST_EXHAUSTIVE = 12

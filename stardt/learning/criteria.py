@@ -121,8 +121,3 @@ class ClassJudge(Judge):
         total = whole.sum(axis=0)
         share = whole / total
         return self.term(part, left, share) + self.term(whole - part, total - left, share)
-
-
-def larger_branch(stats: Integers) -> int:
-    """Where values go that training never saw at a node. The first branch wins a tie."""
-    return int(stats[MASS].sum(axis=0).argmax())

@@ -8,7 +8,7 @@ forest, of cross-validation or of a boosting round grow side by side, and share 
 """
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -55,8 +55,15 @@ class Node:
     def leaves(self) -> list["Node"]:
         return [node for node in self.walk() if not node.split]
 
+    def splits(self) -> dict[int, tuple[Split, list[int]]]:
+        return _splits(self.walk())
+
     def make_leaf(self) -> None:
         self.split, self.children = None, []
+
+
+def _splits(nodes: Iterable[Node]) -> dict[int, tuple[Split, list[int]]]:
+    return {n.id: (n.split, [child.id for child in n.children]) for n in nodes if n.split}
 
 
 @dataclass(eq=False)
@@ -90,7 +97,7 @@ class Grower:
         l2: float = 0,
         draw: FeatureDraw | None = None,
     ) -> None:
-        self._counter, self._grid, self._settings = counter, counter.grid, settings
+        self._counter, self._settings = counter, settings
         self._roots, self._draw = roots, draw
         self._made = len(roots)
         rows, traits = roots[0].rows, settings.traits
@@ -102,7 +109,7 @@ class Grower:
         else:
             term = TERMS[settings.criterion]
             self._judge = ClassJudge(leaf_rows=leaf_rows, c45_sizes=traits.c45, term=term)
-        tried = draw.size if draw else len(self._grid.features)
+        tried = draw.size if draw else len(self._counter.grid.features)
         self._rules = Rules(self._judge, traits, settings.criterion == "gain_ratio", tried)
         self._ties = [float(self._judge.tolerance(root.stats)) for root in roots]
         self._least_gains = [
@@ -124,9 +131,8 @@ class Grower:
             parents = [node for node in level if node.split]
             families = [f for n in parents if (f := self._family(n, histograms.pop(n.id, None)))]
             if families:
-                splits = {n.id: (n.split, [c.id for c in n.children]) for n in parents if n.split}
                 live = {n.id: n.rows for f in families for n in (*f.searched, *f.counted)}
-                self._counter.advance(splits, live)
+                self._counter.advance(_splits(parents), live)
 
     def _may_split(self, node: Node) -> bool:
         return (
@@ -137,9 +143,13 @@ class Grower:
 
     def _family(self, parent: Node, histogram: Histogram | None) -> _Family | None:
         # With a cell for each child and one for each other feature, nothing varies in any child.
-        fewest_cells = len(parent.children) + len(self._grid.features) - 1
+        fewest_cells = len(parent.children) + len(self._counter.grid.features) - 1
         cells = histogram.cells if histogram else None
-        if cells is not None and len(cells) == fewest_cells and not self._grid.open[cells].any():
+        if (
+            cells is not None
+            and len(cells) == fewest_cells
+            and not self._counter.grid.open[cells].any()
+        ):
             return None
         searched = [child for child in parent.children if self._may_split(child)]
         largest = max(parent.children, key=lambda child: child.rows)
@@ -193,10 +203,11 @@ class Grower:
     def _batches(self, families: Sequence[_Family]) -> Iterator[list[_Family]]:
         batch: list[_Family] = []
         held = 0
-        share = self._rules.features / len(self._grid.features)
+        codes = self._counter.grid.codes
+        share = self._rules.features / len(codes)
         for family in families:
             nodes = {*family.searched, *family.counted}
-            cells = (int(np.minimum(self._grid.codes, n.rows).sum()) * n.stats.size for n in nodes)
+            cells = (int(np.minimum(codes, n.rows).sum()) * n.stats.size for n in nodes)
             size = int(share * sum(cells))
             if batch and held + size > BATCH_CELLS:
                 yield batch

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from stardt.counts import MISSING, Grid, Integers, Split
-from stardt.learning.criteria import ClassJudge, Judge, larger_branch
+from stardt.counts import MISSING, Grid, Integers, Split, larger_branch
+from stardt.learning.criteria import ClassJudge, Judge
 from stardt.learning.segments import Segments
 
 

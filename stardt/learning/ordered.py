@@ -11,8 +11,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from stardt.counts import MISSING, ROWS, Flags, Floats, Grid, Integers, Pieces, Split
-from stardt.learning.criteria import Judge, larger_branch
+from stardt.counts import MISSING, ROWS, Flags, Floats, Grid, Integers, Pieces, Split, larger_branch
+from stardt.learning.criteria import Judge
 from stardt.learning.segments import Segments
 
 
