@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stardt.api.installing import install
     from stardt.api.learners import DecisionTree
     from stardt.api.model import Model, load
+    from stardt.api.spec import Spec, load_spec
     from stardt.api.star import Star
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Index",
     "InputError",
     "Model",
+    "Spec",
     "Star",
     "StardtError",
     "build_index",
@@ -25,6 +27,7 @@ __all__ = [
     "install",
     "list_indexes",
     "load",
+    "load_spec",
     "refresh_index",
 ]
 
@@ -35,6 +38,8 @@ _HOMES = {
     "install": "installing",
     "load": "model",
     "Star": "star",
+    "Spec": "spec",
+    "load_spec": "spec",
     "Index": "indexing",
     "build_index": "indexing",
     "drop_index": "indexing",

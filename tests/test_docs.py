@@ -2,7 +2,8 @@
 
 A page's blocks run in order, in an empty folder. `sql` and `python` blocks run as they are. Of
 `sh` blocks, the `stardt` commands run. `console` blocks have commands after "$ ", each followed
-by lines that it must print, in that order; "..." stands for any text. Every PostgreSQL URL and
+by lines that it must print, in that order; "..." stands for any text. A `toml` block is saved
+under the name on its first line. Every PostgreSQL URL and
 DuckDB file stands for the test's database, and a demo that an example names is loaded for it.
 """
 
@@ -43,6 +44,9 @@ class Reader:
         elif language == "sql":
             self.load_demos(block)
             self.db.run(block)
+        elif language == "toml":
+            self.load_demos(block)
+            Path(block.splitlines()[0].removeprefix("# ")).write_text(block, "utf-8")
         elif language == "sh":
             for line in block.splitlines():
                 self.type(line)

@@ -13,6 +13,7 @@ from stardt.indexes.building import index_star
 from stardt.indexes.contents import Contents, Recipe
 from stardt.indexes.tables import IndexName
 from stardt.learning.settings import Settings
+from stardt.star.holdout import HoldoutSpec
 from stardt.star.resolve import resolve
 from stardt.star.roles import ROOT
 
@@ -53,11 +54,20 @@ class Index:
 
 
 def build_index(
-    star: Star, name: str, *, max_bins: int | None = None, append_key: str | None = None
+    star: Star,
+    name: str,
+    *,
+    max_bins: int | None = None,
+    append_key: str | None = None,
+    holdout: float | None = None,
+    holdout_by: str | None = None,
+    holdout_where: str | None = None,
+    seed: int = 0,
 ) -> Index:
     """Store a bitmap index of the star's rows as they are now, in place of any of that name."""
     Settings(max_bins=max_bins)  # which checks it
-    recipe = Recipe(star.spec, DEFAULT_BINS if max_bins is None else int(max_bins), append_key)
+    spec = replace(star.spec, holdout=HoldoutSpec.of(holdout, holdout_by, holdout_where, seed))
+    recipe = Recipe(spec, DEFAULT_BINS if max_bins is None else int(max_bins), append_key)
     new = None
     try:
         with star.session(Access.BUILD) as engine:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from stardt.api.model import Model, Training
@@ -12,6 +13,7 @@ from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable
 from stardt.learning.settings import ALGORITHMS, Settings, check_choice, check_whole
+from stardt.star.holdout import HoldoutSpec
 
 MOST_JOBS = 64
 
@@ -32,6 +34,10 @@ class DecisionTree:
         min_gain: float = 0.0,
         prune: str | None = None,
         max_bins: int | None = None,
+        holdout: float | None = None,
+        holdout_by: str | None = None,
+        holdout_where: str | None = None,
+        seed: int = 0,
         strategy: str = "auto",
         index: str | None = None,
         jobs: int | None = None,
@@ -54,6 +60,7 @@ class DecisionTree:
             prune or defaults.prune,
             max_bins,
         )
+        self.holdout, self.seed = HoldoutSpec.of(holdout, holdout_by, holdout_where, seed), seed
         self.task, self.strategy, self.index, self.jobs = task, strategy, index, jobs
 
     def fit(self, star: Star, out: str | os.PathLike[str] | None = None) -> Model:
@@ -62,11 +69,15 @@ class DecisionTree:
         if out is not None:
             check_writable(Path(out), star.source)
         with star.session(Access.WORK) as engine:
-            asked = (engine, star.spec, self.settings, self.task)
+            asked = (engine, replace(star.spec, holdout=self.holdout), self.settings, self.task)
             if self.index is None:
                 fitted, remarks = train(*asked, self.strategy, self.jobs)
             else:
                 fitted, remarks = train_on_index(*asked, self.index, self.jobs)
+            if self.holdout:
+                from stardt.api.evaluating import with_evaluation
+
+                fitted = with_evaluation(engine, fitted, remarks)
         model = Model(fitted, Training(time.perf_counter() - start, engine.statements, remarks))
         if out is not None:
             model.save(out)

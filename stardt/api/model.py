@@ -48,6 +48,15 @@ class Model:
         """Each used feature's share of the tree's gain, the greatest first."""
         return self.fitted.importances()
 
+    @property
+    def evaluation(self) -> "Evaluation | None":
+        """How it did on the rows that training held out, if any."""
+        if self.fitted.evaluation is None:
+            return None
+        from stardt.model.metrics import Evaluation
+
+        return Evaluation(**self.fitted.evaluation)
+
     def nodes(self, node: int = 0) -> list[dict[str, str | int | None]]:
         """The records of `show(format="nodes")`."""
         return formats.node_records(self.fitted, node)
@@ -98,14 +107,15 @@ class Model:
                 here, star.spec, name, view is not None, kept, allow_orphans
             )
 
-    def evaluate(self, star: Star, *, allow_orphans: bool = False) -> "Evaluation":
+    def evaluate(
+        self, star: Star, *, allow_orphans: bool = False, held_out: bool = False
+    ) -> "Evaluation":
         """Compare the predictions for the star's rows with the model's target."""
-        from stardt.api import locating, predicting
+        from stardt.api import evaluating, locating
 
         with star.session(Access.READ) as engine:
-            return predicting.evaluate(
-                locating.locate(engine, self.fitted, star.spec), star.spec, allow_orphans
-            )
+            here = locating.locate(engine, self.fitted, star.spec)
+            return evaluating.evaluate(here, star.spec, allow_orphans, held_out)
 
     def extract(self, star: Star, node: int, *, into: str) -> dict[str, int]:
         """Write each table's training rows at a node, with class counts, to the schema `into`."""

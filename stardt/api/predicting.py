@@ -1,22 +1,18 @@
-"""`predict` and `evaluate`, both in SQL."""
+"""`predict`, in SQL."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from stardt import log, sql
+from stardt import log
 from stardt.api import outputs
 from stardt.api.locating import Located
 from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model import scoring
-from stardt.model.metrics import Evaluation, measure
 from stardt.sql import Expr
 from stardt.star.checks import check_root_key
-from stardt.star.resolve import StarSpec, checked_type
+from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
-from stardt.survey.classes import class_code
-from stardt.values import NUMBERS
 
 _NOT_CSV = (".parquet", ".json", ".jsonl", ".xlsx", ".tsv", ".gz", ".zip", ".duckdb")
 
@@ -70,38 +66,3 @@ def _predictions(
     return scoring.prediction_query(
         model, rows, here.engine.dialect, list(dict.fromkeys(kept)), as_text
     )
-
-
-def evaluate(here: Located, spec: StarSpec, allow_orphans: bool) -> Evaluation:
-    engine, dialect, model = here.engine, here.engine.dialect, here.model
-    target, rows = model.target, replace(here.rows(spec), target=model.target)
-    same_table = here.roles[ROOT].table.name == model.star.roles[ROOT].table.name
-    # On the training table, training's filter tells whether any of these rows were learned from.
-    training_filters = [e for e in model.star.where if same_table and here.can_run(e)]
-    used = scoring.used_roles(model)
-    needed = here.begin({*used, *rows.expression_roles}, [target.expression, *training_filters])
-    kinds = NUMBERS if target.type.kind in NUMBERS else [target.type.kind]
-    checked_type(engine, here.roles, "the model's target", target.expression, kinds)
-    if not allow_orphans:
-        here.check_orphans(rows, used)
-
-    log.progress(f"Scoring {here.roles[ROOT].table}")
-    known = sql.coalesce(class_code(rows, model.classes, dialect), len(model.classes))
-    actual = sql.case([(sql.not_null(rows.label(dialect)), known)])
-    trained = sql.all_of(expression.sql(here.roles, dialect) for expression in training_filters)
-    columns = [scoring.leaf(model, dialect), actual, sql.count(), sql.count(trained)]
-    groups = engine.rows(rows.rows(dialect, columns, roles=needed, group=[1, 2]))
-    labelled = [group for group in groups if group[1] is not None]
-    if not labelled:
-        raise InputError(f"no chosen row of {here.roles[ROOT].table} has a target to compare with")
-    unlabelled = sum(group[2] for group in groups if group[1] is None)
-    seen = same_table and any(group[3] for group in labelled)
-    result = measure(model, (group[:3] for group in labelled), unlabelled, seen)
-    if seen:
-        log.remark("These rows may include training rows, which flatters the model.")
-    if unlabelled:
-        log.remark(f"Not evaluated: {log.counted(unlabelled, 'row')} whose target is NULL.")
-    if result.unknown_class:
-        strangers = log.counted(result.unknown_class, "row")
-        log.remark(f"Counted as wrong: {strangers} of a class that is new to the model.")
-    return result

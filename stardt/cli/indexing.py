@@ -14,12 +14,12 @@ name_argument = click.argument("name")
 
 
 @command
-@o.together(o.source, name_argument, o.star)
+@o.together(o.source, name_argument, o.star, o.holdout)
 @o.option("--max-bins", "N", "Cut ordered features into N ranges. Default: 255.", type=int)
 @o.option("--append-key", "COL", "A root column that rises with each new row; see refresh.")
 def build(**given: Any) -> Result:
     """Index a star as it is now, replacing any index of that name."""
-    index = stardt.build_index(o.take_star(given), **given)
+    index = stardt.build_index(o.take_star(given), **o.chosen(given))
     return str(index), asdict(index)
 
 

@@ -30,7 +30,7 @@ def demo(**given: Any) -> Result:
 
 
 @command
-@o.together(o.source, o.star, o.weight)
+@o.together(o.source, o.star, o.weight, o.spec)
 def inspect(**given: Any) -> Result:
     """Show the joins, the features, and what is left out and why.
 
@@ -41,16 +41,19 @@ def inspect(**given: Any) -> Result:
 
 
 @command
-@o.together(o.source, o.star, o.weight, o.learner)
+@o.together(o.source, o.star, o.weight, o.learner, o.spec)
 @o.option("--out", "MODEL.json", "Save the model here.", type=Path)
-def train(out: Path | None, **given: Any) -> Result:
+def train(out: Path | None, spec: str | None, **given: Any) -> Result:
     """Learn a tree from a table and the tables that its keys lead to.
 
     SOURCE is a PostgreSQL URL or a DuckDB file.
     """
     from stardt.cli import summary
 
-    star = o.take_star(given)
-    chosen = {name: value for name, value in given.items() if value is not None}
-    model = stardt.DecisionTree(**chosen).fit(star, out)
+    if spec:
+        options = stardt.load_spec(spec)
+        model, out = options.fit(out=out, **given), out or options.train.get("out")
+    else:
+        star = o.take_star(given)
+        model = stardt.DecisionTree(**o.chosen(given)).fit(star, out)
     return summary.describe(model, out, whole=out is None), summary.facts(model)

@@ -63,6 +63,15 @@ rows = together(
     show_sql,
 )
 
+spec = option("--spec", "FILE.toml", "Read options from a file. Those given here win.")
+
+holdout = together(
+    option("--holdout", "FRACTION", "Keep this share of the rows out, to test on.", type=float),
+    option("--holdout-by", "COL", "Hold out whole groups. Default share: 0.2."),
+    option("--holdout-where", "SQL", "Hold out the rows that pass this test."),
+    option("--seed", "N", "Decides all that is left to chance. Default: 0.", type=int),
+)
+
 learner = together(
     option("--algorithm", "cart|id3|c45", "Binary splits (cart, the default) or multiway."),
     option("--task", "classification", "Take any numeric target as classes."),
@@ -74,13 +83,21 @@ learner = together(
     option("--min-gain", "X", "The least weighted fall in impurity. Default: 0.", type=float),
     option("--prune", "mdl|pessimistic|none", "Default: the algorithm's own."),
     option("--max-bins", "N", "Split only at N quantiles. Default: exact; id3: 10.", type=int),
+    holdout,
     option("--strategy", "auto|propagate|fold|bitmap", "How to count; never changes the tree."),
     option("--index", "NAME", "Count from this stored index, not from the tables."),
     option("--jobs", "N", "Connections on PostgreSQL, threads on DuckDB.", type=int),
 )
 
 
+def chosen(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that were typed, so that the others keep the API's defaults."""
+    return {name: value for name, value in given.items() if value is not None}
+
+
 def take_star(given: dict[str, Any]) -> "stardt.Star":
     """Take the source and the options that describe a star out of a command's arguments."""
     own = {name: given.pop(name) for name in (*_STAR, "weight") if name in given}
+    if path := given.pop("spec", None):
+        return stardt.load_spec(path).star(given.pop("source"), **own)
     return stardt.Star(given.pop("source"), **own)

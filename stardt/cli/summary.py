@@ -24,6 +24,7 @@ def facts(model: Model) -> dict[str, Any]:
         "leaves": len(leaves),
         "depth": max(tree.depths),
         "training_accuracy": sum(n.counts[n.prediction] for n in leaves) / tree.nodes[0].rows,
+        "evaluation": model.fitted.evaluation,
         "importances": model.importances,
         "seconds": training.seconds,
         "statements": training.statements,
@@ -47,6 +48,8 @@ def describe(model: Model, saved: Path | None, whole: bool) -> str:
     if top := list(model.importances.items())[:MOST_FEATURES_NAMED]:
         lines += ["", "Features that mattered most (would each be known at prediction time?):"]
         lines += [f"  {share:6.1%}  {name}" for name, share in top]
+    if model.evaluation:
+        lines += ["", "On rows kept out of training:", *str(model.evaluation).splitlines()]
     return "\n".join(
         [as_text(model.fitted, depth=TOP_DEPTH if cut else None), *map(printable, lines)]
     )

@@ -53,6 +53,7 @@ def predict(model: str, **given: Any) -> Result:
 
 @command
 @o.together(o.source, model_argument, o.rows)
+@o.flag("--held-out", "Take only the rows that the model's hold-out rule chooses.")
 def evaluate(model: str, **given: Any) -> Result:
     """Compare a model's predictions with the truth."""
     evaluation = stardt.load(model, given["source"]).evaluate(o.take_star(given), **given)

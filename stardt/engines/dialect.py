@@ -152,6 +152,14 @@ class Dialect(ABC):
         two rows trade a value. It is the engine's own, and no session setting changes it."""
 
     @abstractmethod
+    def digest(self, text: Expr) -> Expr:
+        """The first 60 bits of the MD5 of the text's UTF-8, as a bigint."""
+
+    @abstractmethod
+    def double_bits(self, double: Expr) -> Expr:
+        """A double's 64 bits, as a bigint."""
+
+    @abstractmethod
     def series(self, first: Operand, last: Operand) -> Expr:
         """A column that repeats its row for each number from the first to the last."""
 

@@ -50,6 +50,8 @@ def _disagreements(
         lists = (spec.lists.categorical, built.lists.categorical)
         if places("--categorical", lists[0]) != places("--categorical", lists[1]):
             yield "--categorical", ",".join(built.lists.categorical)
+    if spec.holdout not in (None, built.holdout):
+        yield "--holdout", str(built.holdout or "")
     if max_bins not in (None, contents.recipe.max_bins):
         yield "--max-bins", str(contents.recipe.max_bins)
 

@@ -126,7 +126,7 @@ def damaged(name: str, reason: str) -> InputError:
 
 def _typed(kind: Any, value: Any) -> Any:
     """Undo `asdict`. pydantic takes longer to import than a small index takes to train on."""
-    if value is None or kind in (str, int, bool):
+    if value is None or kind in (str, int, float, bool):
         return value
     if get_origin(kind) is UnionType:
         return _typed(get_args(kind)[0], value)

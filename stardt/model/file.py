@@ -92,6 +92,8 @@ def _faults(model: Fitted) -> Iterator[str]:
         range(len(roles))
     ):
         yield "it uses a role that it does not have"
+    if (held := model.star.holdout) and not (held.where or held.by or model.star.identity):
+        yield "its hold-out has no rule"
     try:
         check_stored_sql(model.star, model.dialect)
     except InputError as error:

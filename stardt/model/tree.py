@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from stardt.errors import InputError
 from stardt.star.definition import Definition, Target
@@ -119,6 +120,7 @@ class Fitted:
     features: tuple[Feature, ...]
     learner: dict[str, str | int | float | None]
     trees: tuple[Tree, ...]
+    evaluation: dict[str, Any] | None = None  # the fields of an Evaluation, on the held-out rows
 
     @property
     def tree(self) -> Tree:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from sqlglot import exp
 
@@ -9,6 +10,7 @@ from stardt import sql
 from stardt.engines.dialect import DOUBLE, Dialect
 from stardt.sql import Expr, Operand
 from stardt.star.expressions import Expression
+from stardt.star.identity import Identity
 from stardt.star.roles import ROOT, Roles
 from stardt.values import ColumnType
 
@@ -20,17 +22,34 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Holdout:
+    """Held out are the rows that pass `where` or, without it, whose hash is less than `below`."""
+
+    where: Expression | None = None
+    by: Identity | None = None  # what is hashed, if not the row's own identity
+    seed: int = 0
+    below: int = 0
+
+
+@dataclass(frozen=True)
 class Definition:
     roles: Roles
     key: tuple[str, ...] = ()
     target: Target | None = None
     where: tuple[Expression, ...] = ()
     weight: Expression | None = None
+    holdout: Holdout | None = None
+    identity: Identity | None = None  # of the root's rows, where `row_hash` is needed
 
     @property
     def expressions(self) -> list[Expression]:
         optional = [self.target.expression if self.target else None, self.weight]
-        return [*self.where, *filter(None, optional)]
+        hashed = [self.identity]
+        if self.holdout:
+            optional.append(self.holdout.where)
+            hashed.append(self.holdout.by)
+        parts = (part.expression for identity in hashed if identity for part in identity.parts)
+        return [*self.where, *filter(None, optional), *parts]
 
     @property
     def expression_roles(self) -> set[int]:
@@ -60,7 +79,46 @@ class Definition:
         weight = self.row_weight(dialect)
         return sql.all_of([sql.not_null(self.label(dialect)), weight and sql.greater(weight, 0)])
 
+    def row_hash(self, dialect: Dialect, seed: int) -> Expr:
+        """A whole number below HASH_RANGE for each root row. Other seeds give unrelated ones."""
+        assert self.identity
+        return self.identity.hash(self.roles, dialect, seed)
+
+    def lot(self, dialect: Dialect) -> Expr:
+        """The hash by which a row is held out: its group's, or else its own."""
+        assert self.holdout
+        by, seed = self.holdout.by, self.holdout.seed
+        return by.hash(self.roles, dialect, seed) if by else self.row_hash(dialect, seed)
+
+    def held(self, dialect: Dialect) -> Expr:
+        """Whether a row is held out. Never NULL."""
+        if self.holdout is None:
+            return sql.any_of([])
+        if self.holdout.where:
+            return sql.coalesce(self.holdout.where.sql(self.roles, dialect), sql.any_of([]))
+        return sql.less(self.lot(dialect), self.holdout.below)
+
+    def filters(self, dialect: Dialect) -> list[Expr]:
+        return [expression.sql(self.roles, dialect) for expression in self.where]
+
+    def may_have_trained(self, dialect: Dialect) -> Expr:
+        """Asked later, of a row. A filter that reads the clock may have let any row through."""
+        steady = (e.sql(self.roles, dialect) for e in self.where if not e.reads_clock)
+        return sql.all_of([*steady, sql.negate(self.held(dialect))])
+
     def rows(
+        self,
+        dialect: Dialect,
+        columns: Mapping[str, Operand] | Iterable[Operand],
+        *,
+        where: Iterable[Expr | None] = (),
+        **clauses: Any,
+    ) -> exp.Select:
+        """As `all_rows`, less those that are held out."""
+        kept = sql.negate(self.held(dialect)) if self.holdout else None
+        return self.all_rows(dialect, columns, where=[*where, kept], **clauses)
+
+    def all_rows(
         self,
         dialect: Dialect,
         columns: Mapping[str, Operand] | Iterable[Operand],
@@ -72,11 +130,13 @@ class Definition:
         group: Iterable[Operand] = (),
     ) -> exp.Select:
         """Select from the rows that pass the filters, joining only the roles that are needed."""
-        filters = [expression.sql(self.roles, dialect) for expression in self.where]
+        if root is None and self.identity and self.identity.numbered:
+            numbered = self.identity.numbered_root(self.roles, dialect, self.expressions)
+            root = sql.subquery(numbered, self.roles.aliases[ROOT])
         return sql.select(
             columns,
             root or self.roles.table(ROOT),
             joins=[*self.roles.joins({*roles, *self.expression_roles}), *joins],
-            where=sql.all_of([*filters, *where]),
+            where=sql.all_of([*self.filters(dialect), *where]),
             group=list(group),
         )

@@ -40,6 +40,11 @@ class Expression:
     dialect: str
     references: tuple[Reference, ...]
 
+    @staticmethod
+    def of_column(name: str, dialect: str) -> "Expression":
+        """A column of the root."""
+        return Expression(name, dialect, (Reference(0, len(name), ROOT, name),))
+
     @property
     def roles(self) -> set[int]:
         return {reference.role for reference in self.references}

@@ -1,15 +1,17 @@
 """From what a user typed to a star whose every name is known to exist."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stardt import names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.errors import InputError
-from stardt.star.definition import Definition, Target
+from stardt.star.definition import Definition, Holdout, Target
 from stardt.star.discovery import Discovery, discover
 from stardt.star.expressions import Binder, Expression
+from stardt.star.holdout import HoldoutSpec, with_share
+from stardt.star.identity import Identity, Part
 from stardt.star.links import declared, parse_join
 from stardt.star.roles import ROOT, Roles
 from stardt.star.selection import Lists, Selection, select_features
@@ -26,6 +28,7 @@ class StarSpec:
     where: Sequence[str] = ()
     weight: str | None = None
     lists: Lists = field(default_factory=Lists)
+    holdout: HoldoutSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,30 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     where = bind_filters(engine, found.roles, binder, spec.where)
     key = tuple(table.column(name).name for name in spec.key) or table.primary_key
     definition = Definition(found.roles, key, target, where, weight)
+    if spec.holdout:
+        definition = _holding_out(engine, found, binder, definition, spec.holdout)
     in_target = binder.columns_used(target.expression) if target else set()
     selection = select_features(found, definition, spec.lists, in_target)
     return ResolvedStar(definition, found, selection)
+
+
+def _holding_out(
+    engine: Engine, found: Discovery, binder: Binder, star: Definition, spec: HoldoutSpec
+) -> Definition:
+    if spec.where is not None:
+        test = binder.bind(spec.where)
+        checked_type(engine, found.roles, "--holdout-where", test, [Kind.BOOLEAN])
+        return replace(star, holdout=Holdout(test))
+    if spec.by is None:
+        root = found.tables[ROOT]
+        identity = Identity.of_rows(found.roles, root, star.key, star.expressions, engine.dialect)
+        star = replace(star, holdout=Holdout(seed=spec.seed), identity=identity)
+    else:
+        group = binder.bind(spec.by)
+        kind = checked_type(engine, found.roles, "--holdout-by", group, list(Kind))
+        star = replace(star, holdout=Holdout(by=Identity((Part(group, kind),)), seed=spec.seed))
+    assert spec.fraction
+    return with_share(engine, star, spec.fraction)
 
 
 def bind_filters(

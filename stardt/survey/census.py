@@ -156,4 +156,6 @@ def _why_no_rows(definition: Definition, unlabelled: int, weightless: int) -> st
         return f"--weight is zero in every labelled row of {table}"
     if unlabelled:
         return f"the target is NULL in all {unlabelled:,} rows of {table}"
+    if definition.holdout and definition.holdout.where:
+        return f"no row of {table} is left to train on, beside those of --holdout-where"
     return f"no row of {table} passes --where" if definition.where else f"{table} has no rows"

@@ -10,7 +10,7 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.sql import Expr
 from stardt.star.definition import Definition, Target
-from stardt.star.expressions import Expression, Reference
+from stardt.star.expressions import Expression
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT, Roles
 
@@ -65,5 +65,5 @@ def condense(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Conde
     log.progress("Collapsing equal rows")
     table = engine.store("collapsed", grouped())
     root = replace(roles[ROOT], table=TableName(table.schema, table.name))
-    label = Expression(_LABEL, dialect.name, (Reference(0, len(_LABEL), ROOT, _LABEL),))
+    label = Expression.of_column(_LABEL, dialect.name)
     return Condensed(Roles((root, *roles.all[1:])), target=Target(label, definition.target.type))

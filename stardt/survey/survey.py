@@ -1,7 +1,7 @@
 """All that is read about a star before any counting, in order."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stardt import log
 from stardt.engines.base import Engine
@@ -14,6 +14,7 @@ from stardt.survey.census import Census, take_census
 from stardt.survey.classes import check_classes, check_not_key
 from stardt.survey.condensing import condense
 from stardt.survey.features import BitmapChoice, Features, profile_features
+from stardt.survey.repeats import store_numbered
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,11 @@ def count_rows(
     check_links(engine, found.roles, found.tables, dimensions)
     if definition.key != found.tables[ROOT].primary_key:
         check_root_key(engine, found.roles, found.tables[ROOT], definition.key)
-    condensed = condense(engine, star, dimensions)
+    numbered = store_numbered(engine, definition)
+    condensed = condense(engine, replace(star, definition=numbered or definition), dimensions)
+    stored = condensed or numbered
     # The clock differs between transactions, and so between connections.
-    if not condensed and not any(expression.reads_clock for expression in definition.expressions):
+    if not stored and not any(expression.reads_clock for expression in definition.expressions):
         engine.spread(jobs)
-    rows = condensed or definition
+    rows = stored or definition
     return rows, take_census(engine, star, rows, dimensions)

@@ -104,6 +104,13 @@ class DuckDBDialect(Dialect):
     def row_hash(self, values: Sequence[tuple[Expr, ColumnType]]) -> Expr:
         return sql.call("hash", sql.call("hash", *(value for value, _ in values)))
 
+    def digest(self, text: Expr) -> Expr:
+        digits = sql.call("left", sql.call("md5", text), 15)
+        return sql.cast(exp.DPipe(this=sql.string("0x"), expression=digits), "bigint")
+
+    def double_bits(self, double: Expr) -> Expr:
+        return sql.cast(sql.cast(double, "bit"), "bigint")
+
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("unnest", sql.call("generate_series", first, last))
 

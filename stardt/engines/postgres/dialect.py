@@ -24,6 +24,11 @@ _TYPE_NAMES = {
 _SURPLUS_SECONDS_A_YEAR = 453_600
 
 
+def _from_hex(digits: Expr, bits: int) -> Expr:
+    prefixed = exp.DPipe(this=sql.string("x"), expression=digits)
+    return sql.cast(sql.cast(prefixed, f"bit({bits})"), "bigint")
+
+
 class PostgresDialect(Dialect):
     name = "postgres"
     costs = Costs(
@@ -101,6 +106,13 @@ class PostgresDialect(Dialect):
         fields = (sql.cast(v, "text") if kind.kind is Kind.DECIMAL else v for v, kind in values)
         record = sql.call("hash_record_extended", sql.call("row", *fields), 0)
         return sql.call("hashint8extended", record, 0)
+
+    def digest(self, text: Expr) -> Expr:
+        digits = sql.call("md5", sql.call("convert_to", text, sql.string("UTF8")))
+        return _from_hex(digits, 60)
+
+    def double_bits(self, double: Expr) -> Expr:
+        return _from_hex(sql.call("encode", sql.call("float8send", double), sql.string("hex")), 64)
 
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("generate_series", first, last)

@@ -195,7 +195,7 @@ class PostgresEngine(Engine):
         ]
 
     def sample(self, table: TableName, alias: str, share: float) -> tuple[Expr, Expr | None]:
-        if self._storage[table].pages is None:
+        if table not in self._storage or self._storage[table].pages is None:
             return super().sample(table, alias, share)
         source = table.sql(alias)
         percent = exp.Literal.number(min(100 * share, 100))

@@ -1,0 +1,108 @@
+"""Options from a TOML file. Its keys are the parameters of `Star`, the learner and `predict`."""
+
+import inspect
+import json
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from stardt import names
+from stardt.api.learners import DecisionTree
+from stardt.api.model import Model
+from stardt.api.star import Names, Star
+from stardt.errors import InputError
+
+Options = dict[str, Any]
+
+
+def _parameters(function: Callable[..., Any]) -> Options:
+    """The type of each optional parameter."""
+    hints, all_ = get_type_hints(function), inspect.signature(function).parameters
+    optional = (name for name, its in all_.items() if its.default is not its.empty)
+    return {name: list[str] | str if hints[name] == Names else hints[name] for name in optional}
+
+
+_STAR, _LEARNER = _parameters(Star.__init__), _parameters(DecisionTree.__init__)
+_TRAIN = {**_STAR, **_LEARNER, "out": str, "name": str, "metric": str}
+del _TRAIN["show_sql"]
+_PREDICT = {
+    **{name: _STAR[name] for name in ("schema", "table", "key", "where")},
+    **{"model": str, "into": str, "mode": str, "keep": list[str] | str},
+    **{"reason": bool, "allow_orphans": bool},
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The options of training and of scoring, each by its parameter's name."""
+
+    train: Options = field(default_factory=dict)
+    predict: Options = field(default_factory=dict)
+
+    def star(self, source: object, **overrides: Any) -> Star:
+        return Star(source, **self._among(_STAR, overrides))
+
+    def learner(self, **overrides: Any) -> DecisionTree:
+        return DecisionTree(**self._among(_LEARNER, overrides))
+
+    def fit(self, source: object, **overrides: Any) -> Model:
+        """Train as `stardt train --spec` does. Options given here win over the file's."""
+        for name in overrides.keys() - {*_TRAIN, *_STAR}:
+            raise names.unknown(name, _TRAIN, "option")
+        star, learner = self.star(source, **overrides), self.learner(**overrides)
+        return learner.fit(star, **self._among({"out": str}, overrides))
+
+    def _among(self, wanted: Options, overrides: Options) -> Options:
+        given = {name: value for name, value in overrides.items() if value not in (None, ())}
+        # The hold-out is one choice, so one kind of it replaces the other.
+        rivals = {"holdout", "holdout_by"} if "holdout_where" in given else set()
+        rivals |= {"holdout_where"} if given.keys() & {"holdout", "holdout_by"} else set()
+        own = {name: value for name, value in self.train.items() if name not in rivals}
+        return {name: value for name, value in (own | given).items() if name in wanted}
+
+
+def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
+    """Read a TOML file, or a mapping of the same shape. Keys outside a section are [train]'s."""
+    origin = "the spec" if isinstance(spec, Mapping) else str(spec)
+    document = dict(spec) if isinstance(spec, Mapping) else _read(Path(spec))
+    sections = {name: document.pop(name, {}) for name in ("train", "predict")}
+    for name, value in (document | sections).items():
+        if isinstance(value, Mapping) and name not in sections:
+            raise names.unknown(name, sections, "section", origin)
+        if name in sections and not isinstance(value, Mapping):
+            raise InputError(f"in {origin}, {name} must be a section: write [{name}]")
+    return Spec(
+        _checked([*document.items(), *sections["train"].items()], _TRAIN, f"[train] of {origin}"),
+        _checked([*sections["predict"].items()], _PREDICT, f"[predict] of {origin}"),
+    )
+
+
+def _read(path: Path) -> Options:
+    try:
+        content = path.read_bytes()
+        return tomllib.loads(content.decode(json.detect_encoding(content)))
+    except OSError as error:
+        raise InputError(f"cannot read the spec {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as that") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+
+
+def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Options:
+    options: Options = {}
+    for key, value in given:
+        if (name := key.replace("-", "_")) not in types:
+            raise names.unknown(key, types, "option", place)
+        if name in options:
+            raise InputError(f"{key} is given twice in {place}")
+        try:
+            options[name] = TypeAdapter(types[name]).validate_python(value, strict=True)
+        except ValidationError as error:
+            raise InputError(f"{key} in {place}: {error.errors()[0]['msg'].lower()}") from error
+    return options

@@ -1,0 +1,24 @@
+"""Numbering the equal rows of a root with no key once, and not at every pass over it."""
+
+from dataclasses import replace
+
+from stardt import log
+from stardt.engines.base import Engine
+from stardt.engines.catalog import TableName
+from stardt.star.definition import Definition
+from stardt.star.expressions import Expression
+from stardt.star.identity import NUMBERS, Identity, Part
+from stardt.star.roles import ROOT, Roles
+from stardt.values import ColumnType, Kind
+
+
+def store_numbered(engine: Engine, star: Definition) -> Definition | None:
+    """The same training table, over a copy of the root that has a key; None if it needs none."""
+    if not star.identity or not star.identity.numbered:
+        return None
+    log.progress("Numbering equal rows")
+    roles, dialect = star.roles, engine.dialect
+    table = engine.store("numbered", star.identity.numbered_root(roles, dialect, star.expressions))
+    root = replace(roles[ROOT], table=TableName(table.schema, table.name))
+    key = (Part(Expression.of_column(n, dialect.name), ColumnType(Kind.INTEGER)) for n in NUMBERS)
+    return replace(star, roles=Roles((root, *roles.all[1:])), identity=Identity(tuple(key)))
