@@ -65,12 +65,33 @@ class Bins:
     def codes(self) -> int:
         return len(self.low) + 1
 
+    def divided(self, parts: int) -> "Bins":
+        """Each open bin in equal parts, where a double can tell them apart."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            cuts = self.low[:, None] + np.outer(self.high - self.low, np.arange(parts) / parts)
+            low = np.union1d(self.low, cuts[self.open[:, None] & (cuts <= self.high[:, None])])
+            below_next = np.append(np.nextafter(low[1:], -np.inf), np.inf)
+        whole = np.searchsorted(self.low, low, "right") - 1
+        high = np.minimum(self.high[whole], below_next)
+        return Bins(low, high, self.categorical, self.open[whole] & (low < high))
+
+    def merged(self, parts: int) -> "Bins":
+        """Open bins so many at a time. A single value stays apart, since it may be a heavy one."""
+        joins = self.open & np.roll(self.open, 1) & (np.arange(len(self.low)) % parts > 0)
+        first, last = ~joins, ~np.roll(joins, -1)
+        return Bins(self.low[first], self.high[last], self.categorical, self.open[first])
+
+    def codes_in(self, coarser: "Bins") -> Integers:
+        """What each code becomes when the bins are merged."""
+        return np.append(MISSING, np.searchsorted(coarser.low, self.low, "right"))
+
 
 class Grid:
     """The codes of all features, laid end to end as numbered cells."""
 
     def __init__(self, features: Sequence[Bins]) -> None:
         self.features = features
+        self._cells_in: dict[Grid, Integers] = {}
         self.codes = np.array([bins.codes for bins in features], np.int64)
         self.first = np.cumsum(self.codes) - self.codes
         self.size = int(self.codes.sum())
@@ -81,20 +102,34 @@ class Grid:
         self.categorical = np.array([bins.categorical for bins in features], bool)[self.feature]
         self.open = np.concatenate([np.append(False, bins.open) for bins in features])
 
+    def cells_in(self, coarser: "Grid") -> Integers:
+        if coarser not in self._cells_in:
+            codes = map(Bins.codes_in, self.features, coarser.features)
+            self._cells_in[coarser] = np.concatenate(list(codes)) + coarser.first[self.feature]
+        return self._cells_in[coarser]
+
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
     """The AVC sets of one node: statistics for each cell that holds a row, in cell order."""
 
+    grid: Grid
     cells: Integers
     stats: Integers
 
+    @property
+    def any_open(self) -> bool:
+        return bool(self.grid.open[self.cells].any())
+
     def minus(self, parts: Sequence["Histogram"]) -> "Histogram":
-        stats = self.stats.copy()
+        """The parts may have been counted in coarser bins."""
+        grid = parts[0].grid
+        cells, starts = np.unique(self.grid.cells_in(grid)[self.cells], return_index=True)
+        stats = np.add.reduceat(self.stats, starts, axis=-1)
         for part in parts:
-            stats[..., np.searchsorted(self.cells, part.cells)] -= part.stats
+            stats[..., np.searchsorted(cells, part.cells)] -= part.stats
         kept = np.flatnonzero(stats[ROWS].any(axis=0))
-        return Histogram(self.cells[kept], stats.take(kept, axis=-1))
+        return Histogram(grid, cells[kept], stats.take(kept, axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +183,7 @@ class Refiner(Protocol):
 class Counter(Protocol):
     """Counts the rows of the nodes of growing trees. The roots are numbered from 0."""
 
-    grid: Grid
+    grid: Grid  # open bins may be merged when it advances
 
     def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
         """A histogram for each node, given with its number of rows."""

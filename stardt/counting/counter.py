@@ -8,17 +8,19 @@ from stardt.counting import propagation
 from stardt.counting.encoding import encode
 from stardt.counting.histograms import count_histograms
 from stardt.counting.layout import NODE, Layout, key_name
-from stardt.counting.partition import Partition, Splits
-from stardt.counting.planner import Planner
+from stardt.counting.partition import Partition
+from stardt.counting.planner import Planner, parts_of_a_bin
 from stardt.counting.propagation import Dimension
 from stardt.counting.refinement import Focus
+from stardt.counting.routing import Splits
 from stardt.counts import Histogram, Ranges
 from stardt.engines.base import Engine
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.survey.census import Census
 
-# The root's table is written again, with only its live rows, when either is passed.
+# The root's table is written again, with only its live rows, when either is passed, and at
+# every level once the tree is wide.
 LEAST_LIVE_SHARE = 0.5
 MOST_PENDING_LEVELS = 8
 
@@ -27,6 +29,8 @@ class StarCounter:
     def __init__(
         self, engine: Engine, definition: Definition, layout: Layout, census: Census, strategy: str
     ) -> None:
+        self._parts = max(1, parts_of_a_bin(engine.dialect.costs, [census.rows]))
+        layout = layout.divided(int(self._parts))
         self._engine, self._layout, self.grid = engine, layout, layout.grid
         self._planner = Planner(strategy, engine.dialect.costs, definition.roles, layout, census)
         self._rows_when_written = census.rows
@@ -64,6 +68,10 @@ class StarCounter:
 
     def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
         engine = self._engine
+        merging = int(self._parts / parts_of_a_bin(engine.dialect.costs, live.values()))
+        if merging > self._layout.merging:
+            self._layout = self._layout.merged(merging)
+            self.grid = self._layout.grid
         splits = {node: step for node, step in splits.items() if any(c in live for c in step[1])}
         live_share = sum(live.values()) / self._rows_when_written
         fact_rows = int(self.root.table.rows * live_share)
@@ -81,14 +89,30 @@ class StarCounter:
         held = {f for p in [self.root, *(d.star for d in folded)] for f in p.features}
         local = {node: step for node, step in splits.items() if step[0].feature in held}
         due = live_share < LEAST_LIVE_SHARE or self._pending_levels == MOST_PENDING_LEVELS
-        if folded or len(local) < len(splits) or due:
+        if folded or len(local) < len(splits):
             self._rewrite_root(splits, local, folded)
+            due = False
         self.root.pending.update(local)
         self._pending_levels += 1
+        if due or self.root.is_wide:
+            self._settle_root(live)
         for table in [*stale, *(d.codes for d in folded)]:
             engine.release(table)
         for dimension in self.dimensions:
             propagation.fact_to_dimension(engine, self.root, dimension, list(live))
+
+    def _settle_root(self, live: Mapping[int, int]) -> None:
+        """Keep only the live rows, each with its present node."""
+        engine, old = self._engine, self.root
+        if not old.pending:
+            return
+        rows = old.rows({node: node for node in live}, old.carried)
+        if in_order := engine.dialect.sorts_to_count:
+            rows.order_by(sql.column(NODE), copy=False)
+        table = engine.store("root", rows)
+        self.root = Partition(engine.dialect, self._layout, table, list(live), in_order=in_order)
+        self._rows_when_written, self._pending_levels = sum(live.values()), 0
+        engine.release(old.table)
 
     def _rewrite_root(self, splits: Splits, local: Splits, folded: list[Dimension]) -> None:
         """Keep the rows of the split nodes, and send on those whose split is in a dimension."""

@@ -147,6 +147,8 @@ class _Encoder:
             coded |= handed_on | self._layout.position_columns(positions)
             coded = {name: coded[name] for name in columns.payload(coded)}
         rows = source.select(read, joins, [shard])
+        if not self._packing:  # a position is both stored and binned
+            self._dialect.fence(rows)
         return sql.select(sql.columns(own, "t") | coded, rows, joins=lookups)
 
 

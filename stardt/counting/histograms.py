@@ -17,6 +17,7 @@ from stardt.sql import Expr
 # groups stay in the processor's cache, and are far fewer than the rows.
 MOST_PACKED_GROUPS = 8192
 FEWEST_ROWS_A_GROUP = 64
+CACHED_GROUPS = 20_000  # of all features together
 
 
 def count_histograms(
@@ -34,7 +35,7 @@ def by_node(grid: Grid, keys: Integers, stats: Integers, nodes: int) -> list[His
     """Cut statistics whose rising keys run through the grid once for each node."""
     slot, cell = np.divmod(keys, grid.size)
     ends = np.searchsorted(slot, np.arange(nodes + 1))
-    return [Histogram(cell[a:b].copy(), stats[..., a:b].copy()) for a, b in pairwise(ends)]
+    return [Histogram(grid, cell[a:b].copy(), stats[..., a:b].copy()) for a, b in pairwise(ends)]
 
 
 def _count(
@@ -44,8 +45,14 @@ def _count(
     grid = layout.grid
     groups = len(nodes) * layout.classes
     rows = min(sum(nodes.values()), partition.table.rows)
+    # In order of node, rows touch one node's groups at a time.
+    cells = groups * int(grid.codes[partition.features].sum())
+    in_order = engine.dialect.sorts_to_count and len(nodes) > 2 and cells > CACHED_GROUPS
+    at_once = layout.classes if in_order else groups
     packs = _pack(
-        layout, partition.features, min(MOST_PACKED_GROUPS, rows // FEWEST_ROWS_A_GROUP) // groups
+        layout,
+        partition.features,
+        min(MOST_PACKED_GROUPS // at_once, rows // FEWEST_ROWS_A_GROUP // groups),
     )
     largest = groups * max(int(grid.codes[pack].prod()) for pack in packs) * len(packs)
     group = sql.add(sql.multiply(sql.column(NODE), layout.classes), sql.column(LABEL))
@@ -54,9 +61,8 @@ def _count(
     def key(number: int) -> Expr:
         packed = group
         for feature in packs[number]:
-            packed = sql.add(
-                sql.multiply(packed, int(grid.codes[feature])), sql.column(code_name(feature))
-            )
+            code = layout.code(feature, engine.dialect)
+            packed = sql.add(sql.multiply(packed, int(grid.codes[feature])), code)
         return sql.add(sql.multiply(packed, len(packs)), number)
 
     slots = {node: slot for slot, node in enumerate(nodes)}
@@ -66,9 +72,10 @@ def _count(
     for numbers in sql.chunks(range(len(packs)), sql.SETS_IN_A_PASS):
         codes = [code_name(feature) for number in numbers for feature in packs[number]]
         keys = {f"set_{number}": key(number) for number in numbers}
-        keyed = sql.select(
-            keys | sql.columns(measures), partition.rows(slots, [LABEL, *measures, *codes])
-        )
+        source = partition.rows(slots, [LABEL, *measures, *codes])
+        if in_order and not partition.in_order:
+            source.order_by(sql.column(NODE), copy=False)
+        keyed = sql.select(keys | sql.columns(measures), source)
         engine.dialect.fence(keyed)  # seeing the arithmetic, a planner expects millions of groups
         sets = list(sql.columns(keys).values())
         queries.append(

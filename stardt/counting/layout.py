@@ -6,13 +6,16 @@ code for each feature, a dense key for each dimension that is counted apart, and
 each feature whose bins are coarse.
 """
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
 from stardt import sql
 from stardt.counts import MISSING, Grid
 from stardt.engines.base import WorkTable
+from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 from stardt.survey.features import Feature
 
@@ -30,6 +33,7 @@ class Layout:
     def __init__(self, features: Sequence[Feature], classes: int) -> None:
         self.features = features
         self.classes = classes
+        self.merging = 1  # stored bins to a bin of the grid
         self.grid = Grid([feature.bins for feature in features])
         coarse = [f for f, feature in enumerate(features) if feature.bins.coarse]
         self._in_arrays = len(coarse) > MOST_POSITION_COLUMNS
@@ -42,6 +46,28 @@ class Layout:
             )
         }
         self._holder = {f: name for name, some in self._holders.items() for f in some}
+
+    def divided(self, parts: int) -> "Layout":
+        """Columns that hold finer codes."""
+        finer = [
+            replace(f, bins=f.bins.divided(parts)) if f.bins.coarse else f for f in self.features
+        ]
+        return Layout(finer, self.classes)
+
+    def merged(self, parts: int) -> "Layout":
+        """The same columns, counted in wider bins."""
+        layout = copy.copy(self)
+        layout.merging = parts
+        layout.grid = Grid([feature.bins.merged(parts) for feature in self.features])
+        return layout
+
+    def code(self, feature: int, dialect: Dialect) -> Expr:
+        """A row's code in the grid."""
+        stored, counted = self.features[feature].bins, self.grid.features[feature]
+        column = sql.column(code_name(feature))
+        if stored.codes == counted.codes:
+            return column
+        return sql.item(dialect.numbers(stored.codes_in(counted), "integer"), sql.add(column, 1))
 
     def of_role(self, role: int) -> list[int]:
         return [f for f, feature in enumerate(self.features) if feature.role == role]

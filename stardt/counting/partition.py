@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-import numpy as np
 from sqlglot import exp
 
 from stardt import sql
 from stardt.counting.layout import NODE, Layout, code_name
+from stardt.counting.routing import codes_taken, last_below, tag_by_lookup
 from stardt.counts import MISSING, Split
 from stardt.engines.base import WorkTable
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 
-Splits = Mapping[int, tuple[Split, Sequence[int]]]  # a node's split, and its children
+MOST_NODES_BY_CASE = 64
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Partition:
     table: WorkTable
     nodes: Sequence[int]  # that the `node` column may hold
     pending: dict[int, tuple[Split, Sequence[int]]] = field(default_factory=dict)
+    in_order: bool = False  # of node
 
     @property
     def features(self) -> list[int]:
@@ -34,6 +35,10 @@ class Partition:
     @property
     def carried(self) -> list[str]:
         return [name for name in self.table.columns if name != NODE]
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.nodes) + len(self.pending) > MOST_NODES_BY_CASE
 
     def rows(self, tags: Mapping[int, int], names: Iterable[str]) -> exp.Select:
         """The given columns of some nodes' rows, with each node's tag in place of the node."""
@@ -48,6 +53,8 @@ class Partition:
         """The tag of a row's node; NULL if it has none."""
         if not self.pending and all(tags.get(node) == node for node in self.nodes):
             return sql.column(NODE)
+        if self.is_wide and self._has_one_binary_level():
+            return tag_by_lookup(self.dialect, self.layout, self.nodes, self.pending, tags)
         routes = ((node, self._route(node, tags)) for node in sorted(self.nodes))
         firsts, outcomes = [], []
         for untagged, run in groupby(routes, key=lambda pair: pair[1] is None):
@@ -55,6 +62,10 @@ class Partition:
                 firsts.append(node)
                 outcomes.append(route or exp.Null())
         return sql.bisect(outcomes, lambda i: sql.less(sql.column(NODE), firsts[i]))
+
+    def _has_one_binary_level(self) -> bool:
+        binary = all(len(children) == 2 for _, children in self.pending.values())
+        return binary and self.pending.keys() <= set(self.nodes)
 
     def _route(self, node: int, tags: Mapping[int, int]) -> Expr | None:
         if node in tags:
@@ -74,16 +85,13 @@ class Partition:
         """Whether a row of the split node goes down a branch."""
         bins, code = self.layout.features[split.feature].bins, sql.column(code_name(split.feature))
         if split.groups:
-            chosen = np.zeros(bins.codes, bool)
-            chosen[split.groups[branch]] = True
-            chosen[MISSING] = branch == split.missing
-            return self.dialect.member(code, chosen)
+            return self.dialect.member(code, codes_taken(split, branch, bins))
 
         def is_below(cut: int) -> Expr:
-            below = split.cuts[cut][0]
+            below = last_below(split.cuts[cut][0], bins)
             if bins.coarse:
                 return sql.at_most(self.layout.position(split.feature), self.dialect.double(below))
-            return sql.at_most(code, int(np.searchsorted(bins.high, below)) + 1)
+            return sql.at_most(code, int(below))
 
         if branch > len(split.cuts):  # the branch of missing values alone
             return sql.equal(code, MISSING)

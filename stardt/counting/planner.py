@@ -7,7 +7,7 @@ That table lengthens as nodes multiply, so a dimension may be folded part of the
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from stardt.counting.layout import Layout
@@ -15,7 +15,7 @@ from stardt.engines.dialect import Costs
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT, Roles
 from stardt.survey.census import Census
-from stardt.survey.features import BitmapChoice, Feature
+from stardt.survey.features import COARSE_BINS, BitmapChoice, Feature
 
 STRATEGIES = ["auto", "propagate", "fold", "bitmap"]
 
@@ -27,6 +27,7 @@ _STATEMENTS_TO_PROPAGATE = 6
 _MORE_STATEMENTS_FOR_BITMAPS = 150
 _PASSES = 3.5  # over the rows, to count a tree of usual depth
 _MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too little
+BINS_A_ROOT = 1.8
 _USUAL_BITS = 16  # of a column that counts in steps
 
 
@@ -54,6 +55,17 @@ def bitmap_choice(
 
     hopeless = census.weights or rows.multiplicity or costs.slice > by_rows
     return None if hopeless or len(census.classes.rows) > _MOST_CLASSES_FOR_BITMAPS else pays
+
+
+def parts_of_a_bin(costs: Costs, nodes: Collection[int]) -> float:
+    """How finely to count nodes of these sizes: a power of two, in parts of the survey's bins.
+
+    Where the label is mostly noise, a bin is ruled out only if it holds fewer rows than about the
+    square root of its node's.
+    """
+    usual_rows = sum(rows * rows for rows in nodes) / sum(nodes)
+    parts = BINS_A_ROOT * math.sqrt(usual_rows) / COARSE_BINS
+    return min(2.0 ** round(math.log2(parts)), costs.most_parts)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from sqlglot import exp
 from stardt import sql
 from stardt.counting import layout as columns
 from stardt.counting.layout import LABEL, NODE, key_name
-from stardt.counting.partition import Partition, Splits
+from stardt.counting.partition import Partition
+from stardt.counting.routing import Splits
 from stardt.engines.base import Engine, WorkTable
 from stardt.sql import Expr
 

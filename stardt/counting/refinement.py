@@ -47,40 +47,44 @@ class Focus:
         )
 
     def _rows_in_bins(self, partition: Partition, wanted: dict[int, np.ndarray]) -> exp.Select:
-        """(cell, position, class, measures): a row once for each feature in whose bins it lies."""
+        """(cell, position, class, measures): a row once for each feature in whose bins it lies.
+
+        Cells are numbered by feature, then by node, then by code.
+        """
         layout, dialect, node = self._layout, self._engine.dialect, sql.column(NODE)
         measures = columns.measures(partition.table.columns)
         carried = [LABEL, *measures, *dict.fromkeys(map(layout.position_name, wanted))]
         slots = {int(n): slot for slot, n in enumerate(self._nodes)}
         cells = {}
         for f, chosen in wanted.items():
-            code = sql.column(code_name(f))
-            is_chosen = dialect.member(
-                sql.add(sql.multiply(node, chosen.shape[1]), code), chosen.ravel()
-            )
-            first = sql.add(
-                sql.multiply(sql.cast(node, "bigint"), layout.grid.size), int(layout.grid.first[f])
-            )
-            cells[f"cell_{f}"] = sql.case([(is_chosen, sql.add(first, code))])
+            place = sql.add(sql.multiply(node, chosen.shape[1]), layout.code(f, dialect))
+            number = sql.add(place, int(layout.grid.first[f]) * len(slots))
+            cells[f"cell_{f}"] = sql.case([(dialect.member(place, chosen.ravel()), number)])
         rows = partition.rows(slots, [*carried, *map(code_name, wanted)])
         marked = dialect.fence(sql.select(cells | sql.columns(carried), rows))
         each = list(sql.columns(cells).values())
+        spread = sql.select(
+            {"cell": dialect.each_present(each), **sql.columns(carried)},
+            marked,
+            where=sql.not_null(sql.coalesce(*each)),
+        )
+        cell, firsts = sql.column("cell"), [int(layout.grid.first[f]) for f in wanted]
+        position = sql.bisect(
+            list(map(layout.position, wanted)), lambda i: sql.less(cell, firsts[i] * len(slots))
+        )
         amounts = {columns.ROWS: sql.cast(1, "bigint")} | sql.columns(measures)
-        unpivoted = {
-            "cell": sql.each(each),
-            "position": sql.each(map(layout.position, wanted)),
-            LABEL: sql.column(LABEL),
-            **amounts,
-        }
-        spread = sql.select(unpivoted, marked, where=sql.not_null(sql.coalesce(*each)))
-        return sql.select(sql.columns(unpivoted), spread, where=sql.not_null(sql.column("cell")))
+        return sql.select(
+            {"cell": cell, "position": position, LABEL: sql.column(LABEL), **amounts}, spread
+        )
 
     def refine(self, ranges: Ranges) -> Pieces:
         start, stop, pieces = _plan_pieces(ranges)
+        grid, slot = self._layout.grid, np.searchsorted(self._nodes, ranges.node)
+        feature = grid.feature[ranges.cell]
+        first = grid.first[feature] * len(self._nodes) + slot * grid.codes[feature]
         asked = {
             "range": np.arange(len(start)),
-            "cell": np.searchsorted(self._nodes, ranges.node) * self._layout.grid.size
-            + ranges.cell,
+            "cell": first + grid.code[ranges.cell],
             "low": ranges.low,
             "high": ranges.high,
             "start": start,

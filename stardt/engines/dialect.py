@@ -31,6 +31,7 @@ class Costs:
     category: float  # to count one more category from bitmaps, down a tree
     rank: float  # to sort it by one column, and join it to its rank
     statement: float  # for each statement, whatever its rows
+    most_parts: int  # into which it pays to divide a bin, so that fewer rows need a second look
 
 
 class Dialect(ABC):
@@ -39,6 +40,7 @@ class Dialect(ABC):
     bit_string: str  # the name of the type
     unchecked_keys: bool  # a foreign key can be declared over rows that break it
     arrays_beat_joins: bool  # for dense keys: a subscript has one cache miss, a hash join several
+    sorts_to_count: bool  # a sort costs less than the cache misses of a large hash table
     inline_categories: int  # past this many, a join to a dictionary beats `category_code`
 
     def render(self, tree: Expr, pretty: bool = False) -> str:
@@ -81,8 +83,8 @@ class Dialect(ABC):
         """A query whose columns hold the given numbers."""
         return sql.select({k: sql.call("unnest", self.numbers(v)) for k, v in columns.items()})
 
-    def numbers(self, array: NDArray[Any]) -> Expr:
-        element = DOUBLE if array.dtype.kind == "f" else "bigint"
+    def numbers(self, array: NDArray[Any], whole: str = "bigint") -> Expr:
+        element = DOUBLE if array.dtype.kind == "f" else whole
         text = self.array_text(",".join(map(repr, array.tolist())))
         return sql.cast(sql.string(text), f"{element}[]")
 
@@ -158,6 +160,10 @@ class Dialect(ABC):
     @abstractmethod
     def double_bits(self, double: Expr) -> Expr:
         """A double's 64 bits, as a bigint."""
+
+    @abstractmethod
+    def each_present(self, operands: Sequence[Expr]) -> Expr:
+        """A column that repeats its row for each of the operands that is not NULL."""
 
     @abstractmethod
     def series(self, first: Operand, last: Operand) -> Expr:

@@ -144,12 +144,7 @@ class Grower:
     def _family(self, parent: Node, histogram: Histogram | None) -> _Family | None:
         # With a cell for each child and one for each other feature, nothing varies in any child.
         fewest_cells = len(parent.children) + len(self._counter.grid.features) - 1
-        cells = histogram.cells if histogram else None
-        if (
-            cells is not None
-            and len(cells) == fewest_cells
-            and not self._counter.grid.open[cells].any()
-        ):
+        if histogram and len(histogram.cells) == fewest_cells and not histogram.any_open:
             return None
         searched = [child for child in parent.children if self._may_split(child)]
         largest = max(parent.children, key=lambda child: child.rows)

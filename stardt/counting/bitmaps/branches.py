@@ -7,7 +7,7 @@ import numpy as np
 
 from stardt import sql
 from stardt.counting.bitmaps.index import PackedRows, Sliced
-from stardt.counting.partition import Splits
+from stardt.counting.routing import Splits
 from stardt.counts import MISSING, Split
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr

@@ -16,7 +16,7 @@ from stardt.counting.bitmaps.counter import BitmapCounter
 from stardt.counting.bitmaps.index import BitmapIndex, PackedRows
 from stardt.counting.bitmaps.queries import whole_chunks
 from stardt.counting.layout import LABEL, ROWS
-from stardt.counting.partition import Splits
+from stardt.counting.routing import Splits
 from stardt.counts import Counter, Integers, Split
 from stardt.engines.base import Engine, WorkTable
 

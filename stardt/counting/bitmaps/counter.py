@@ -20,7 +20,7 @@ from stardt.counting.bitmaps.queries import (
     whole_chunks,
 )
 from stardt.counting.histograms import by_node
-from stardt.counting.partition import Splits
+from stardt.counting.routing import Splits
 from stardt.counts import MISSING, Bins, Grid, Histogram, Integers, Pieces, Ranges
 from stardt.engines.base import Engine
 from stardt.sql import Expr

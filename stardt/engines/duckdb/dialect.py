@@ -22,11 +22,20 @@ _DECIMAL_DIGITS = 38
 class DuckDBDialect(Dialect):
     name = "duckdb"
     costs = Costs(
-        count=4, carry=5, store=5, regroup=30, slice=70, category=5, rank=150, statement=2e6
+        count=4,
+        carry=5,
+        store=5,
+        regroup=30,
+        slice=70,
+        category=5,
+        rank=150,
+        statement=2e6,
+        most_parts=1,
     )
     bit_string = "bit"
     unchecked_keys = False
     arrays_beat_joins = False
+    sorts_to_count = False
     inline_categories = 1000
 
     def text(self, text: str) -> Expr:
@@ -110,6 +119,12 @@ class DuckDBDialect(Dialect):
 
     def double_bits(self, double: Expr) -> Expr:
         return sql.cast(sql.cast(double, "bit"), "bigint")
+
+    def each_present(self, operands: Sequence[Expr]) -> Expr:
+        item = sql.column("stardt_item")
+        present = exp.Lambda(this=sql.not_null(item), expressions=[item.this], colon=True)
+        array = exp.Array(expressions=list(operands))
+        return sql.call("unnest", sql.call("list_filter", array, present))
 
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("unnest", sql.call("generate_series", first, last))

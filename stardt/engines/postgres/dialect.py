@@ -32,11 +32,20 @@ def _from_hex(digits: Expr, bits: int) -> Expr:
 class PostgresDialect(Dialect):
     name = "postgres"
     costs = Costs(
-        count=110, carry=15, store=250, regroup=250, slice=22, category=1, rank=2500, statement=2e6
+        count=110,
+        carry=15,
+        store=250,
+        regroup=250,
+        slice=22,
+        category=1,
+        rank=2500,
+        statement=2e6,
+        most_parts=4,
     )
     bit_string = "varbit"
     unchecked_keys = True
     arrays_beat_joins = True
+    sorts_to_count = True
     inline_categories = 12
 
     def array_text(self, items: str) -> str:
@@ -113,6 +122,10 @@ class PostgresDialect(Dialect):
 
     def double_bits(self, double: Expr) -> Expr:
         return _from_hex(sql.call("encode", sql.call("float8send", double), sql.string("hex")), 64)
+
+    def each_present(self, operands: Sequence[Expr]) -> Expr:
+        array = exp.Array(expressions=list(operands))
+        return sql.call("unnest", sql.call("array_remove", array, exp.Null()))
 
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("generate_series", first, last)
