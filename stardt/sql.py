@@ -229,6 +229,16 @@ def select(
     )
 
 
+def update(target: Expr, columns: Mapping[str, Expr], join: exp.Join | None = None) -> Expr:
+    """With a join, only the rows that it matches are changed."""
+    return exp.Update(
+        this=target,
+        expressions=[exp.EQ(this=column(k), expression=v) for k, v in columns.items()],
+        from_=join and exp.From(this=join.this),
+        where=join and exp.Where(this=join.args["on"]),
+    )
+
+
 def _named(tree: Expr, text: str) -> Expr:
     has_name = isinstance(tree, exp.Column) and tree.name == text
     return tree if has_name else exp.Alias(this=tree, alias=name(text))
@@ -236,6 +246,15 @@ def _named(tree: Expr, text: str) -> Expr:
 
 def columns(names: Iterable[str], table: str | None = None) -> dict[str, Expr]:
     return {text: column(text, table) for text in names}
+
+
+def columns_in(trees: Iterable[Expr]) -> dict[str, Expr]:
+    return columns(found.name for tree in trees for found in tree.find_all(exp.Column))
+
+
+def placed(number: Expr, place: int, places: int) -> Expr:
+    """One number for a pair, which `divmod` by `places` takes apart."""
+    return add(multiply(cast(number, "bigint"), places), place)
 
 
 def union_all(queries: Sequence[Expr]) -> Expr:

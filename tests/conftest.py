@@ -1,8 +1,10 @@
 import secrets
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from stardt.engines import DIALECTS
 from tests.support.database import DuckDB, Postgres
 from tests.support.server import postgres_server
 
@@ -51,7 +53,6 @@ def tiny_budgets(monkeypatch):
         "counting.refinement.FEW_ROWS": 0,
         "counting.histograms.FEWEST_ROWS_A_GROUP": 1,
         "counting.histograms.CACHED_GROUPS": 0,
-        "counting.partition.MOST_NODES_BY_CASE": 3,
         "counting.planner.BINS_A_ROOT": 40,
         "learning.search.CELLS_AT_ONCE": 100,
         "learning.search.RANGES_AT_ONCE": 30,
@@ -59,3 +60,6 @@ def tiny_budgets(monkeypatch):
         "learning.grower.KEPT_CELLS": 400,
     }.items():
         monkeypatch.setattr(f"stardt.{name}", value)
+    for dialect in DIALECTS.values():
+        costs = replace(dialect.costs, most_parts=4, nodes_by_case=3)
+        monkeypatch.setattr(type(dialect), "costs", costs)

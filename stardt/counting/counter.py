@@ -89,17 +89,41 @@ class StarCounter:
         held = {f for p in [self.root, *(d.star for d in folded)] for f in p.features}
         local = {node: step for node, step in splits.items() if step[0].feature in held}
         due = live_share < LEAST_LIVE_SHARE or self._pending_levels == MOST_PENDING_LEVELS
-        if folded or len(local) < len(splits):
+        in_place = engine.dialect.updates_in_place
+        if folded or (due if in_place else len(local) < len(splits)):
             self._rewrite_root(splits, local, folded)
             due = False
+        elif len(local) < len(splits):
+            self._update_from_dimensions(splits, local)
         self.root.pending.update(local)
         self._pending_levels += 1
-        if due or self.root.is_wide:
+        if in_place:
+            self._update_root(live)
+        elif due or self.root.is_wide:
             self._settle_root(live)
         for table in [*stale, *(d.codes for d in folded)]:
             engine.release(table)
         for dimension in self.dimensions:
             propagation.fact_to_dimension(engine, self.root, dimension, list(live))
+
+    def _update_from_dimensions(self, splits: Splits, local: Splits) -> None:
+        engine, root = self._engine, self.root
+        indexes = propagation.d2f_indexes(engine, self.dimensions, splits)
+        for join, child in zip(*propagation.follow(indexes), strict=True):
+            engine.execute(sql.update(root.table.sql("t"), {NODE: child}, join))
+        moved = (child for node, step in splits.items() if node not in local for child in step[1])
+        root.nodes = [*root.nodes, *moved]
+        for index in indexes.values():
+            engine.release(index)
+
+    def _update_root(self, live: Mapping[int, int]) -> None:
+        """Give each live row its present node, and the others one that is never asked about."""
+        root, finished = self.root, min(live) - 1
+        if root.pending:
+            present = sql.coalesce(root.tag({node: node for node in live}), finished)
+            self._engine.execute(sql.update(root.table.sql(), {NODE: present}))
+            root.nodes, root.pending = [finished, *live], {}
+        self._pending_levels = 0
 
     def _settle_root(self, live: Mapping[int, int]) -> None:
         """Keep only the live rows, each with its present node."""
@@ -120,7 +144,9 @@ class StarCounter:
         rows = old.rows({node: node for node in splits}, old.carried)
         for dimension in folded:
             rows = dimension.join_codes(
-                rows, [n for n in rows.named_selects if n != key_name(dimension.role)]
+                rows,
+                [n for n in rows.named_selects if n != key_name(dimension.role)],
+                engine.dialect,
             )
         indexes = propagation.d2f_indexes(engine, self.dimensions, splits)
         joins, children = propagation.follow(indexes)

@@ -110,7 +110,7 @@ class _Encoder:
         )
         propagated = role in self._plan.propagated
         handed = [key_name(role)] if propagated else [*words, *columns.payload(table.columns)]
-        return columns.or_missing(handed, alias), [join]
+        return columns.or_missing(handed, alias, self._dialect), [join]
 
     def _coded(self, source: RoleRows, own: Mapping[str, Expr], shard: Expr | None) -> exp.Select:
         read, joins, parts = dict(own), [], []
@@ -143,7 +143,8 @@ class _Encoder:
         if self._packing:
             coded = self._packing.words(codes, parts)
         else:
-            coded = {code_name(f): sql.cast(codes[f], self._layout.code_type(f)) for f in codes}
+            types = {f: self._dialect.whole_type(self._layout.grid.codes[f]) for f in codes}
+            coded = {code_name(f): sql.cast(codes[f], types[f]) for f in codes}
             coded |= handed_on | self._layout.position_columns(positions)
             coded = {name: coded[name] for name in columns.payload(coded)}
         rows = source.select(read, joins, [shard])

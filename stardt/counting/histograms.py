@@ -1,7 +1,7 @@
 """The AVC sets of a batch of nodes, from one statement for each working table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -54,33 +54,27 @@ def _count(
         partition.features,
         min(MOST_PACKED_GROUPS // at_once, rows // FEWEST_ROWS_A_GROUP // groups),
     )
-    largest = groups * max(int(grid.codes[pack].prod()) for pack in packs) * len(packs)
     group = sql.add(sql.multiply(sql.column(NODE), layout.classes), sql.column(LABEL))
-    group = group if largest < 2**31 else sql.cast(group, "bigint")
 
-    def key(number: int) -> Expr:
-        packed = group
-        for feature in packs[number]:
+    def key(pack: list[int]) -> tuple[Expr, int]:
+        size = groups * int(grid.codes[pack].prod())
+        packed = group if size < 2**31 else sql.cast(group, "bigint")
+        for feature in pack:
             code = layout.code(feature, engine.dialect)
             packed = sql.add(sql.multiply(packed, int(grid.codes[feature])), code)
-        return sql.add(sql.multiply(packed, len(packs)), number)
+        return packed, size
 
     slots = {node: slot for slot, node in enumerate(nodes)}
     measures = columns.measures(partition.table.columns)
     summed = columns.summed(measures)
     queries = []
-    for numbers in sql.chunks(range(len(packs)), sql.SETS_IN_A_PASS):
-        codes = [code_name(feature) for number in numbers for feature in packs[number]]
-        keys = {f"set_{number}": key(number) for number in numbers}
-        source = partition.rows(slots, [LABEL, *measures, *codes])
+    for first in range(0, len(packs), sql.SETS_IN_A_PASS):
+        some = packs[first : first + sql.SETS_IN_A_PASS]
+        source = partition.rows(slots, [LABEL, *measures, *map(code_name, chain(*some))])
         if in_order and not partition.in_order:
             source.order_by(sql.column(NODE), copy=False)
-        keyed = sql.select(keys | sql.columns(measures), source)
-        engine.dialect.fence(keyed)  # seeing the arithmetic, a planner expects millions of groups
-        sets = list(sql.columns(keys).values())
-        queries.append(
-            sql.select({"key": sql.coalesce(*sets), **summed}, keyed, group=sql.each_of(sets))
-        )
+        numbered = {first + i: key(pack) for i, pack in enumerate(some)}
+        queries.append(engine.dialect.group_by_each(source, numbered, len(packs), summed))
     found, *sums = engine.gather(sql.union_all(queries), [np.int64] * (1 + len(summed)))
 
     packed, number = np.divmod(found, len(packs))

@@ -67,7 +67,10 @@ class Layout:
         column = sql.column(code_name(feature))
         if stored.codes == counted.codes:
             return column
-        return sql.item(dialect.numbers(stored.codes_in(counted), "integer"), sql.add(column, 1))
+        return sql.item(
+            dialect.numbers(stored.codes_in(counted), "integer"),
+            sql.add(sql.cast(column, "integer"), 1),
+        )
 
     def of_role(self, role: int) -> list[int]:
         return [f for f, feature in enumerate(self.features) if feature.role == role]
@@ -75,9 +78,6 @@ class Layout:
     def held_by(self, table: WorkTable) -> list[int]:
         names = set(table.columns)
         return [f for f in range(len(self.features)) if code_name(f) in names]
-
-    def code_type(self, feature: int) -> str:
-        return "smallint" if self.grid.codes[feature] < 2**15 else "integer"
 
     def position_name(self, feature: int) -> str:
         return self._holder[feature]
@@ -116,9 +116,9 @@ def payload(names: Iterable[str]) -> list[str]:
     return [name for kind in (_CODE, _KEY, _POSITION) for name in names if name.startswith(kind)]
 
 
-def or_missing(names: Iterable[str], alias: str) -> dict[str, Expr]:
+def or_missing(names: Iterable[str], alias: str, dialect: Dialect) -> dict[str, Expr]:
     """Columns from a LEFT JOIN. With no match they are those of the all-missing row, key 0."""
-    zero = sql.cast(MISSING, "smallint")
+    zero = sql.cast(MISSING, dialect.whole_type(1))
     return {
         name: column if name.startswith(_POSITION) else sql.coalesce(column, zero)
         for name, column in sql.columns(names, alias).items()

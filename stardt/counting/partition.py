@@ -14,8 +14,6 @@ from stardt.engines.base import WorkTable
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 
-MOST_NODES_BY_CASE = 64
-
 
 @dataclass
 class Partition:
@@ -38,7 +36,7 @@ class Partition:
 
     @property
     def is_wide(self) -> bool:
-        return len(self.nodes) + len(self.pending) > MOST_NODES_BY_CASE
+        return len(self.nodes) + len(self.pending) > self.dialect.costs.nodes_by_case
 
     def rows(self, tags: Mapping[int, int], names: Iterable[str]) -> exp.Select:
         """The given columns of some nodes' rows, with each node's tag in place of the node."""

@@ -16,6 +16,7 @@ from stardt.counting.layout import LABEL, NODE, key_name
 from stardt.counting.partition import Partition
 from stardt.counting.routing import Splits
 from stardt.engines.base import Engine, WorkTable
+from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 
 
@@ -31,11 +32,11 @@ class Dimension:
         for child in self.children:
             yield from child.walk()
 
-    def join_codes(self, rows: Expr, kept: Sequence[str]) -> exp.Select:
+    def join_codes(self, rows: Expr, kept: Sequence[str], dialect: Dialect) -> exp.Select:
         """Add this dimension's columns to rows that hold its key."""
         key = key_name(self.role)
         found = sql.columns(kept, "t") | columns.or_missing(
-            (name for name in columns.payload(self.codes.columns) if name != key), "codes"
+            (name for name in columns.payload(self.codes.columns) if name != key), "codes", dialect
         )
         described = columns.payload(found)
         order = [*(name for name in found if name not in described), *described]
@@ -53,7 +54,7 @@ def fact_to_dimension(
     rows = fact.rows({node: node for node in nodes}, names)
     counts = sql.select(keys | columns.summed(names), rows, group=list(keys.values()))
     table = engine.store(
-        f"star{dimension.role}", dimension.join_codes(counts, counts.named_selects)
+        f"star{dimension.role}", dimension.join_codes(counts, counts.named_selects, engine.dialect)
     )
     dimension.star = Partition(fact.dialect, fact.layout, table, nodes)
     for child in dimension.children:

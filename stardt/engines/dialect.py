@@ -21,7 +21,7 @@ WORD_BITS = 64
 
 @dataclass(frozen=True)
 class Costs:
-    """Nanoseconds for each row, for the planner."""
+    """Nanoseconds for each row, and turning points, for the planner."""
 
     count: float  # to add it to one histogram
     carry: float  # to write one more column of it
@@ -32,12 +32,15 @@ class Costs:
     rank: float  # to sort it by one column, and join it to its rank
     statement: float  # for each statement, whatever its rows
     most_parts: int  # into which it pays to divide a bin, so that fewer rows need a second look
+    nodes_by_case: int  # past which to look up a node's test beats a CASE with a branch for each
 
 
 class Dialect(ABC):
     name: str
     costs: Costs
     bit_string: str  # the name of the type
+    whole_types: Mapping[str, int]  # with how many numbers from 0 each holds, the narrowest first
+    updates_in_place: bool  # setting one column of every row costs far less than a copy
     unchecked_keys: bool  # a foreign key can be declared over rows that break it
     arrays_beat_joins: bool  # for dense keys: a subscript has one cache miss, a hash join several
     sorts_to_count: bool  # a sort costs less than the cache misses of a large hash table
@@ -108,6 +111,29 @@ class Dialect(ABC):
     def fence(self, query: exp.Select) -> exp.Select:
         """Keep the planner from computing the query's columns again at each place they are used."""
         return query
+
+    def whole_type(self, count: int) -> str:
+        """The narrowest type for so many numbers from 0. Arithmetic in it may overflow."""
+        return next(name for name, size in self.whole_types.items() if count <= size)
+
+    def group_by_each(
+        self,
+        rows: exp.Select,
+        keys: Mapping[int, tuple[Expr, int]],
+        places: int,
+        sums: Mapping[str, Expr],
+    ) -> exp.Select:
+        """Aggregates of the rows, grouped by each key apart.
+
+        `keys` gives each key and its number of values by its place. The first column is the key's
+        value times `places`, plus its place.
+        """
+        named = {f"set_{i}": key for i, (key, _) in keys.items()}
+        # Seeing the arithmetic, a planner expects millions of groups.
+        keyed = self.fence(sql.select(named | sql.columns_in(sums.values()), rows))
+        sets = list(sql.columns(named).values())
+        key = sql.coalesce(*(sql.placed(own, i, places) for i, own in zip(keys, sets, strict=True)))
+        return sql.select({"key": key, **sums}, keyed, group=sql.each_of(sets))
 
     @abstractmethod
     def array_text(self, items: str) -> str: ...

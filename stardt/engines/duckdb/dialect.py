@@ -1,6 +1,7 @@
 """DuckDB's spelling of the SQL primitives."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +32,13 @@ class DuckDBDialect(Dialect):
         rank=150,
         statement=2e6,
         most_parts=1,
+        nodes_by_case=4,
     )
     bit_string = "bit"
+    whole_types = MappingProxyType(
+        {"utinyint": 2**8, "usmallint": 2**16, "integer": 2**31, "bigint": 2**63}
+    )
+    updates_in_place = True
     unchecked_keys = False
     arrays_beat_joins = False
     sorts_to_count = False
@@ -42,6 +48,23 @@ class DuckDBDialect(Dialect):
         if "\0" not in text:  # which would end the statement
             return sql.string(text)
         return sql.call("concat_ws", sql.call("chr", 0), *map(sql.string, text.split("\0")))
+
+    def group_by_each(
+        self,
+        rows: exp.Select,
+        keys: Mapping[int, tuple[Expr, int]],
+        places: int,
+        sums: Mapping[str, Expr],
+    ) -> exp.Select:
+        # Grouping sets always hash. A lone key of 16 bits is used as a subscript, in half the time.
+        named = {f"set_{i}": sql.cast(k, self.whole_type(n)) for i, (k, n) in keys.items()}
+        each = [
+            sql.select({"key": sql.placed(own, i, places), **sums}, sql.table("keyed"), group=[own])
+            for i, own in zip(keys, sql.columns(named).values(), strict=True)
+        ]
+        keyed = sql.select(named | sql.columns_in(sums.values()), rows)
+        query = sql.select(sql.columns(["key", *sums]), sql.union_all(each))
+        return query.with_(sql.name("keyed"), keyed, materialized=len(each) > 1, copy=False)
 
     def array_text(self, items: str) -> str:
         return f"[{items}]"

@@ -27,6 +27,7 @@ from stardt.values import ColumnType
 
 T = TypeVar("T")
 
+SUBSCRIPT_BITS = 17  # a key of 16 bits or NULL is grouped without hashing
 _BAD_INPUT = (duckdb.ProgrammingError, duckdb.DataError, duckdb.DependencyException)
 
 
@@ -69,12 +70,17 @@ class DuckDBEngine(Engine):
         if self._run("SELECT txid_current()") != self._run("SELECT txid_current()"):
             self._run("BEGIN")
             self._own_transaction = True
+        if self.access.works:
+            self._set("perfect_ht_threshold", SUBSCRIPT_BITS)
 
     def spread(self, jobs: int | None, size: int | None = None) -> None:
         if jobs:
-            [(threads,)] = self._run("SELECT current_setting('threads')")
-            self._undo.callback(self._run, f"SET threads = {int(threads)}")
-            self._run(f"SET threads = {int(jobs)}")
+            self._set("threads", jobs)
+
+    def _set(self, setting: str, value: int) -> None:
+        [(before,)] = self._run(f"SELECT current_setting('{setting}')")
+        self._undo.callback(self._run, f"SET {setting} = {int(before)}")
+        self._run(f"SET {setting} = {int(value)}")
 
     def estimate_rows(self, table: TableName) -> int:
         return int(self.rows(sql.select([sql.count()], table.sql()))[0][0])

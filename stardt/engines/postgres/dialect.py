@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,8 +42,11 @@ class PostgresDialect(Dialect):
         rank=2500,
         statement=2e6,
         most_parts=4,
+        nodes_by_case=64,
     )
     bit_string = "varbit"
+    whole_types = MappingProxyType({"smallint": 2**15, "integer": 2**31, "bigint": 2**63})
+    updates_in_place = False
     unchecked_keys = True
     arrays_beat_joins = True
     sorts_to_count = True
