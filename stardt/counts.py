@@ -207,7 +207,12 @@ class Tally:
     """Adds up (key, class, measures) records into statistics for each distinct key."""
 
     def __init__(self, keys: Integers) -> None:
-        self.keys, self.place = np.unique(keys, return_inverse=True)
+        if len(keys) and (span := keys.max() + 1) <= 2 * len(keys):  # then a sort is not needed
+            present = np.zeros(span, bool)
+            present[keys] = True
+            self.keys, self.place = np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+        else:
+            self.keys, self.place = np.unique(keys, return_inverse=True)
 
     def stats(self, label: Integers, measures: Sequence[Integers], classes: int) -> Integers:
         stats = np.zeros((len(measures), classes * len(self.keys)), np.int64)

@@ -10,6 +10,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import stardt
+from stardt import sql
+from stardt.engines import connect
+from stardt.engines.base import Access
 from stardt.values import ColumnType, Kind, is_text_of, midpoint, to_text
 from tests.support.checks import assert_scored_as_counted, features_of, grow, is_pure, read_csv
 
@@ -265,3 +268,23 @@ def test_the_paths_of_a_huge_table_give_the_same_tree(db, case, request):
     request.getfixturevalue("tiny_budgets")
     for strategy in ("fold", "bitmap"):
         assert grow(db.star("t", "y"), max_depth=30, strategy=strategy).nodes() == expected.nodes()
+
+
+@pytest.mark.parametrize("spread", ["even", "skewed", "few", "vast"])
+def test_every_value_gets_the_bin_that_numpy_gives(db, spread):
+    inner = {
+        "even": np.arange(40.0),
+        "skewed": np.exp(np.arange(40.0)),
+        "few": np.arange(5.0),
+        "vast": np.linspace(-1, 1, 20) * 1.7e308,
+    }[spread]
+    edges = np.append(-np.inf, inner)
+    near = [inner, np.nextafter(inner, -np.inf), inner + 0.5, inner[-1:] + 1.5]
+    values = np.concatenate([*near, [-np.inf, -1e300, 1e300, np.inf]])
+    with connect(db.source, Access.READ) as engine:
+        dialect, value = engine.dialect, sql.column("value")
+        rows = sql.select(
+            [value, dialect.bin_code(value, edges)], dialect.zipped({"value": values})
+        )
+        found = dict(engine.rows(rows))
+    assert found == dict(zip(values, np.searchsorted(edges, values, "right"), strict=True))

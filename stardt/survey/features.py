@@ -92,9 +92,8 @@ class _Profiler:
     def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
         roles = self._definition.roles
         # Bitmaps need no bins for columns that count in steps, so those wait for the choice.
-        waiting = [
-            c for c in self._candidates if choose_bitmaps and has_steps(c) and self._sample_look(c)
-        ]
+        long = [c for c in self._candidates if self._own_rows(c.role) > 2 * SAMPLE_ROWS]
+        waiting = [c for c in long if choose_bitmaps and has_steps(c) and self._sample_look(c)]
         kept = self._profile([c for c in self._candidates if c not in waiting])
         bitmaps = bool(choose_bitmaps and choose_bitmaps(list(kept.values()), len(waiting)))
         stepped = count_steps(self._engine, roles, waiting if bitmaps else [], self._rows)
@@ -147,22 +146,24 @@ class _Profiler:
             self._engine, self._definition, role, long or census.rows <= 2 * SAMPLE_ROWS
         )
 
+    def _own_rows(self, role: int) -> int:
+        return min(self._census.table_rows.get(role, self._census.rows), self._census.reached[role])
+
     def _sample_look(self, candidate: Candidate) -> _Look | None:
-        role, ordered = candidate.role, candidate.type.ordered
-        rows = self._census.rows if role == ROOT else self._census.table_rows[role]
-        enough = 2 * SAMPLE_ROWS if ordered else 4 * MOST_CATEGORIES
-        if min(rows, self._census.reached[role]) <= enough:
+        role, census, condensed = candidate.role, self._census, self._definition.multiplicity
+        if not candidate.type.ordered:
+            if self._own_rows(role) <= 4 * MOST_CATEGORIES or (role == ROOT and condensed):
+                return None
+            share = SAMPLE_ROWS / census.table_rows.get(role, census.rows)
+            return _Look(RoleRows(self._engine, self._definition, role, False, share), None, False)
+        few = census.reached[role] <= 2 * SAMPLE_ROWS or self._own_rows(role) <= COARSE_BINS
+        if few or condensed or self._max_bins or candidate.categorical:
             return None
-        if role == ROOT and self._definition.multiplicity:  # it is short already
-            return None
-        if ordered and (self._max_bins or candidate.categorical):
-            return None
-        wanted = min(SAMPLE_ROWS, COARSE_BINS * ROWS_FOR_A_ROUGH_BIN) if ordered else SAMPLE_ROWS
-        # A number that varies in its sample is kept, so sample the rows that it would be judged on.
-        reached = ordered and self._rows(role).reached
-        rows = min(rows, self._census.reached[role]) if reached else rows
-        source = RoleRows(self._engine, self._definition, role, reached, wanted / rows)
-        return _Look(source, COARSE_BINS if ordered else None, listed=False)
+        # Sampled through the root, a value that many rows lead to shows as heavy.
+        share = min(SAMPLE_ROWS, COARSE_BINS * ROWS_FOR_A_ROUGH_BIN) / census.reached[role]
+        return _Look(
+            RoleRows(self._engine, self._definition, role, True, share), COARSE_BINS, False
+        )
 
     def _head_look(self, candidate: Candidate) -> _Look:
         return _Look(self._rows(candidate.role), None, listed=False, limit=2 * MOST_CATEGORIES)

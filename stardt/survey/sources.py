@@ -1,7 +1,7 @@
 """The rows of one role, for a look at its columns: all of them, a sample, or those in training."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -20,7 +20,7 @@ class RoleRows:
     definition: Definition
     role: int
     reached: bool = False  # only the rows that training rows lead to, each as often as they do
-    share: float = 1.0
+    share: float = 1.0  # of the training rows if `reached`, and else of the role's own
 
     @property
     def multiplicity(self) -> Operand:
@@ -39,7 +39,7 @@ class RoleRows:
         roles, dialect = self.definition.roles, self.engine.dialect
         table: Expr = roles.table(self.role)
         sampled = None
-        if self.share < 1:
+        if self.share < 1 and (self.role == ROOT or not self.reached):
             table, sampled = self.engine.sample(
                 roles[self.role].table, roles.aliases[self.role], self.share
             )
@@ -55,7 +55,7 @@ class RoleRows:
 
     def _join_to_counts(self) -> exp.Join:
         roles = self.definition.roles
-        parent = RoleRows(self.engine, self.definition, roles.parent(self.role), reached=True)
+        parent = replace(self, role=roles.parent(self.role))
         key = {f"key_{i}": column for i, column in enumerate(roles.foreign_key(self.role))}
         counts = parent.select(
             {**key, "rows": sql.total(parent.multiplicity)},

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.base import Row
-from stardt.engines.dialect import Dialect
+from stardt.engines.dialect import DOUBLE, Dialect
 from stardt.sql import Expr
 from stardt.survey.sources import RoleRows
 
@@ -65,12 +65,13 @@ def bins_query(counts: Expr, most_bins: int, dialect: Dialect) -> Expr:
 
     A value is in the quantile that holds the middle of its rows, so a heavy value is alone in it.
     """
+    rows = sql.call("sum", sql.cast(_ROWS, DOUBLE))  # exact, and faster than a sum of bigints
     ranked = sql.select(
         {
             **sql.columns(["feature", "value", "rows"]),
             "distinct": _over_feature(sql.count()),
-            "total": _over_feature(sql.call("sum", _ROWS)),
-            "through": sql.cast(sql.window(sql.call("sum", _ROWS), [_FEATURE], _VALUE), "bigint"),
+            "total": _over_feature(rows),
+            "through": sql.cast(sql.window(rows, [_FEATURE], _VALUE), "bigint"),
         },
         counts,
     )

@@ -81,7 +81,7 @@ def guessed_index(
     stats = np.zeros((1, rows.classes), np.int64)
     np.add.at(stats[0], label, count)
 
-    depth = min(depth, GUESSED_DEPTH)
+    depth = min(depth - 1, GUESSED_DEPTH)  # the last level's nodes are never counted
     counter = ClusteringCounter(engine, sample, sample.index(engine, sql.value(0), 1), every_bin, 0)
     grow(counter, stats, depth)
     ends = {child for _, children in counter.splits.values() for child in children}

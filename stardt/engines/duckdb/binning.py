@@ -12,10 +12,10 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.dialect import Dialect
-from stardt.sql import Expr
+from stardt.sql import Expr, Operand
 
-MOST_BINS_BY_CASE = 12
-CELLS_FOR_A_BIN = 3
+MOST_BINS_BY_CASE = 4
+CELLS_FOR_A_BIN = 8
 
 
 def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect) -> Expr:
@@ -24,13 +24,16 @@ def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect) -> Ex
         code = sql.bisect(codes, lambda i: sql.less(position, dialect.double(edges[i])))
         return sql.case([(sql.not_null(position), code)])
 
-    low, high = float(edges[2]), float(edges[-2])  # the outer edges may be infinite
+    low, high = float(edges[2]), float(edges[-2])  # the outer edges may be infinite, or far out
+    margin = 2 * (high - low) / len(edges)
+    if math.isfinite(low - margin) and math.isfinite(high + margin):
+        low, high = low - margin, high + margin
     scale = CELLS_FOR_A_BIN * len(edges) / (high - low)
     if not 0 < scale < math.inf:
         high, scale = low, 1.0
     # The database rounds as numpy does, so a value's cell and an edge's are in the same order.
     cells = np.floor((np.clip(edges, low, high) - low) * scale).astype(np.int64)
-    in_cell = np.bincount(cells)
+    in_cell = np.bincount(cells, minlength=int((high - low) * scale) + 1)
     clipped = sql.call(
         "least", sql.call("greatest", position, dialect.double(low)), dialect.double(high)
     )
@@ -43,11 +46,13 @@ def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect) -> Ex
     most_to_pass = int(np.diff(before, append=len(edges)).max())
     steps = 2 ** np.arange(most_to_pass.bit_length())[::-1]
     padded = np.append(edges, np.full(2 * steps[0], np.nan))  # NaN is above even infinity
+
+    def stepped(code: Expr, step: Operand) -> Expr:
+        passed = sql.at_least(position, sql.item(dialect.numbers(padded), sql.add(code, step)))
+        return sql.add(code, sql.multiply(step, sql.cast(passed, "bigint")))
+
+    if len(steps) == 1:
+        return stepped(start, 1)
     code, step = sql.column("stardt_code"), sql.column("stardt_step")
-    passed = sql.at_least(position, sql.item(dialect.numbers(padded), sql.add(code, step)))
-    search = exp.Lambda(
-        this=sql.add(code, sql.multiply(step, sql.cast(passed, "bigint"))),
-        expressions=[code.this, step.this],
-        colon=True,
-    )
+    search = exp.Lambda(this=stepped(code, step), expressions=[code.this, step.this], colon=True)
     return sql.call("list_reduce", dialect.numbers(steps), search, start)

@@ -84,11 +84,9 @@ class DuckDBDialect(Dialect):
     def position(self, column: Expr, kind: ColumnType) -> Expr:
         if kind.kind in NUMBERS:
             return sql.cast(self.comparable(column, kind), DOUBLE)
-        number = exp.Div(
-            this=sql.cast(self._ticks(column, kind), DOUBLE),
-            expression=sql.value(10 ** (kind.scale or 0)),
-            safe=True,
-        )
+        number = sql.cast(self._ticks(column, kind), DOUBLE)
+        if kind.scale:
+            number = exp.Div(this=number, expression=sql.value(10**kind.scale))
         if kind.kind in _ALWAYS_FINITE:
             return number
         infinite = sql.cast(sql.cast(column, "text"), DOUBLE)

@@ -139,6 +139,7 @@ WHERE name <> 'client_connection_check_interval' OR version() !~* 'windows|visua
 -- name: work_settings
 SELECT set_config('work_mem', greatest(setting::bigint, 131072)::text, true),
        set_config('enable_sort', 'off', true),  -- it overestimates our groups, and would sort them
+       set_config('enable_incremental_sort', 'off', true),
        set_config('default_statistics_target', '10', true)
 FROM pg_settings WHERE name = 'work_mem'
 
@@ -149,7 +150,8 @@ SELECT set_config('enable_mergejoin', 'off', true), set_config('enable_nestloop'
 -- name: current_settings
 SELECT name, setting FROM pg_settings WHERE name IN (
     'standard_conforming_strings', 'extra_float_digits', 'jit', 'client_connection_check_interval',
-    'work_mem', 'enable_sort', 'default_statistics_target', 'enable_mergejoin', 'enable_nestloop'
+    'work_mem', 'enable_sort', 'default_statistics_target', 'enable_mergejoin', 'enable_nestloop',
+    'enable_incremental_sort'
 )
 
 -- name: restore
