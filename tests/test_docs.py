@@ -25,6 +25,7 @@ PAGES = [
     "docs/indexes.md",
     "docs/model-file.md",
     "docs/python.md",
+    "docs/scoring.md",
     "docs/trees.md",
 ]
 # Commands that install stardt or work on its checkout. Any other that is not stardt's fails.

@@ -23,7 +23,7 @@ def test_a_table_a_view_and_a_file_hold_the_same(db, model, tmp_path):
     assert model.predict(db.star(), into="scores", keep=keep) == 200
     assert model.predict(db.star(), view="live", keep=keep) is None
     assert model.predict(db.star(), out=tmp_path / "scores.csv", keep=keep) == 200
-    table = db.run("SELECT * FROM scores ORDER BY id")
+    table = [row[:-2] for row in db.run("SELECT * FROM scores ORDER BY id")]  # less the stamps
     assert table == db.run("SELECT * FROM live ORDER BY id")
     assert table[30] == (30, 3, "ant", True, 3, 0, 1)
     written = sorted(read_csv(tmp_path / "scores.csv"), key=lambda row: int(row["id"]))
@@ -153,7 +153,8 @@ def test_replacing_keeps_the_grants(postgres, kind):
         return postgres.run("""
             SELECT '', unnest(relacl)::text FROM pg_class WHERE oid = 'scores'::regclass UNION ALL
             SELECT attname, unnest(attacl)::text FROM pg_attribute
-            WHERE attrelid = 'scores'::regclass AND attname <> 'kilos' ORDER BY 1, 2
+            WHERE attrelid = 'scores'::regclass AND attname <> 'kilos' AND NOT attisdropped
+            ORDER BY 1, 2
         """)
 
     star = load_shop(postgres)
@@ -168,18 +169,6 @@ def test_replacing_keeps_the_grants(postgres, kind):
     model.predict(star, **{kind: "scores"})
     assert grants() == before
     assert len(before) == 3  # the owner's too
-
-
-def test_a_table_with_policies_or_dependents_is_not_replaced(postgres):
-    star = load_shop(postgres)
-    model = grow(star)
-    model.predict(star, into="scores")
-    postgres.run("CREATE VIEW report AS TABLE scores")
-    with refused("depend on it"):
-        model.predict(star, into="scores")
-    postgres.run("DROP VIEW report; ALTER TABLE scores ENABLE ROW LEVEL SECURITY")
-    with refused("row-level security"):
-        model.predict(star, into="scores")
 
 
 def test_evaluate_gives_the_figures_worked_by_hand(db):

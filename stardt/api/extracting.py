@@ -29,6 +29,7 @@ def extract(here: Located, node: int, schema: str) -> dict[str, int]:
     counts = names.distinct_names((f"count_{label}" for label in model.classes), taken)
 
     outputs.create_schema(engine, made[ROOT].schema)
+    rows = {}
     for role, name in made.items():
         log.progress(f"Extracting {roles[role].name}")
         columns = sql.columns(own[role], roles.aliases[role])
@@ -36,8 +37,7 @@ def extract(here: Located, node: int, schema: str) -> dict[str, int]:
             query = _root_rows(here, columns, counts, test)
         else:
             query = _dimension_rows(roles, role, made[roles.parent(role)], columns, counts)
-        outputs.publish(engine, name, query)
-    rows = {str(name): outputs.count_rows(engine, name) for name in made.values()}
+        rows[str(name)] = engine.publish(name, query, "replace")
     engine.commit()
     return rows
 

@@ -3,9 +3,9 @@
 import html
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stardt import names
 from stardt.api.star import Names, Star, comma_list
@@ -38,6 +38,11 @@ class Model:
     def __init__(self, fitted: Fitted, training: Training | None = None) -> None:
         self.fitted = fitted
         self.training = training
+
+    @property
+    def version(self) -> str:
+        """What its scores are stamped with: the start of its file's checksum."""
+        return file.checksum(asdict(self.fitted))[:12]
 
     @property
     def classes(self) -> list[str]:
@@ -88,24 +93,39 @@ class Model:
         into: str | None = None,
         view: str | None = None,
         out: str | os.PathLike[str] | None = None,
+        frame: str | None = None,
+        mode: str | None = None,
         keep: Names = None,
+        reason: bool = False,
         allow_orphans: bool = False,
-    ) -> int | None:
-        """Score the star's rows into a table, a view or a CSV file. Returns the rows written."""
+    ) -> Any:
+        """Score the star's rows into a table, a view or a CSV file, and return the rows written.
+
+        Or return the scores as a `frame`: "pandas", "polars" or "arrow".
+        """
         from stardt.api import locating, predicting
 
-        if sum(place is not None for place in (into, view, out)) != 1:
-            raise InputError("give exactly one of --into, --view and --out")
+        if sum(place is not None for place in (into, view, out, frame)) != 1:
+            raise InputError("give exactly one of --into, --view and --out, or in Python a frame")
+        if mode is not None and into is None:
+            raise InputError("--mode goes with --into")
         if out is not None:
             check_writable(Path(out), star.source)
-        with star.session(Access.WRITE if out is None else Access.READ) as engine:
-            here, kept = locating.locate(engine, self.fitted, star.spec), comma_list(keep)
+        request = predicting.Request(
+            star.spec, comma_list(keep), reason, allow_orphans, mode or "replace"
+        )
+        with star.session(
+            Access.READ if into is None and view is None else Access.PUBLISH
+        ) as engine:
+            here = locating.locate(engine, self.fitted, star.spec)
+            if into is not None:
+                return predicting.into_table(here, request, into, self.version)
             if out is not None:
-                return predicting.predict_to_file(here, star.spec, Path(out), kept, allow_orphans)
-            name = into or view or ""
-            return predicting.predict_into(
-                here, star.spec, name, view is not None, kept, allow_orphans
-            )
+                return predicting.into_file(here, request, Path(out))
+            if view is None:
+                return predicting.into_frame(here, request, str(frame))
+            predicting.into_view(here, request, view)
+            return None
 
     def evaluate(
         self, star: Star, *, allow_orphans: bool = False, held_out: bool = False

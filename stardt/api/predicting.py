@@ -1,68 +1,125 @@
-"""`predict`, in SQL."""
+"""`predict`, in SQL: into a table, a view, a file or a data frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from stardt import log
+from stardt import log, names, sql
 from stardt.api import outputs
 from stardt.api.locating import Located
+from stardt.engines.catalog import TableName
 from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model import scoring
 from stardt.sql import Expr
 from stardt.star.checks import check_root_key
+from stardt.star.definition import Definition
 from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
 
+MODES = ("replace", "append", "new")
+FRAMES = {"arrow": "pyarrow", "pandas": "pandas", "polars": "polars"}  # and their packages
 _NOT_CSV = (".parquet", ".json", ".jsonl", ".xlsx", ".tsv", ".gz", ".zip", ".duckdb")
 
 
-def predict_into(
-    here: Located, spec: StarSpec, typed: str, view: bool, keep: Sequence[str], allow_orphans: bool
-) -> int | None:
-    engine = here.engine
-    name = outputs.output_name(engine, typed, spec.schema)
-    outputs.check_replaceable(engine, name, [table.name for table in here.tables.values()])
-    outputs.publish(
-        engine, name, _predictions(here, spec, keep, allow_orphans, as_text=False), view
-    )
-    rows = None if view else outputs.count_rows(engine, name)
-    engine.commit()
-    return rows
+@dataclass(frozen=True)
+class Request:
+    """Which rows to score, and with what beside each score."""
+
+    spec: StarSpec
+    keep: Sequence[str] = ()
+    reason: bool = False
+    allow_orphans: bool = False
+    mode: str = "replace"
+
+    def __post_init__(self) -> None:
+        if self.mode not in MODES:
+            raise names.unknown(str(self.mode), MODES, "--mode")
 
 
-def predict_to_file(
-    here: Located, spec: StarSpec, path: Path, keep: Sequence[str], allow_orphans: bool
-) -> int:
-    if path.suffix.lower() in _NOT_CSV:
-        raise InputError(f"--out writes plain CSV, so it cannot make {path.name}")
-    query = _predictions(here, spec, keep, allow_orphans, as_text=True)
-    with replacing(path) as draft:
-        return here.engine.write_csv(query, draft)
+@dataclass(frozen=True)
+class Chosen:
+    rows: Definition
+    kept: list[tuple[int, str]]  # (role, column), the key's first
+    key: tuple[str, ...]
 
 
-def _predictions(
-    here: Located, spec: StarSpec, keep: Sequence[str], allow_orphans: bool, as_text: bool
-) -> Expr:
+def choose(here: Located, request: Request) -> Chosen:
+    """Begin the session, and check that the rows can be scored."""
     model, root = here.model, here.tables[ROOT]
-    key = tuple(root.column(name).name for name in spec.key)
-    trained_key = model.star.key if set(model.star.key) <= set(root.columns) else ()
-    kept = [(ROOT, name) for name in key or trained_key or root.primary_key]
-    for name in keep:
+    given = tuple(root.column(name).name for name in request.spec.key)
+    trained = model.star.key if set(model.star.key) <= set(root.columns) else ()
+    key = tuple(dict.fromkeys(given or trained or root.primary_key))
+    kept = [(ROOT, name) for name in key]
+    for name in request.keep:
         if (column := here.binder.bind(name).bare_column) is None:
             raise InputError(f'--keep takes columns, and "{name}" is not one')
         kept.append((column.role, column.column))
+    if request.mode == "new" and not key:
+        raise InputError(f"{root.name} has no key to tell new rows by; give --key")
     if not kept:
         raise InputError(
             f"{root.name} has no key, so predictions could not be matched to its rows; give --keep"
         )
-    rows = here.rows(spec)
-    used = scoring.used_roles(model)
+    rows, used = here.rows(request.spec), scoring.used_roles(model)
     here.begin({*used, *rows.expression_roles, *(role for role, _ in kept)})
-    check_root_key(here.engine, here.roles, root, key)
-    if not allow_orphans:
+    check_root_key(here.engine, here.roles, root, given)
+    if not request.allow_orphans:
         here.check_orphans(rows, used)
-    log.progress(f"Scoring {root.name}")
-    return scoring.prediction_query(
-        model, rows, here.engine.dialect, list(dict.fromkeys(kept)), as_text
+    return Chosen(rows, list(dict.fromkeys(kept)), key)
+
+
+def output_for(here: Located, request: Request, typed: str) -> TableName:
+    name = outputs.output_name(here.engine, typed, request.spec.schema)
+    outputs.check_replaceable(here.engine, name, [table.name for table in here.tables.values()])
+    return name
+
+
+def into_table(here: Located, request: Request, typed: str, version: str) -> int:
+    engine, name = here.engine, output_for(here, request, typed)
+    stamps = {"model_version": sql.cast(sql.string(version), "text"), "scored_at": sql.call("now")}
+    query, key = _predictions(here, request, stamps=stamps)
+    rows = engine.publish(name, query, request.mode, key)
+    engine.commit()
+    return rows
+
+
+def into_view(here: Located, request: Request, typed: str) -> None:
+    name = output_for(here, request, typed)
+    here.engine.publish(name, _predictions(here, request)[0], "view")
+    here.engine.commit()
+
+
+def into_file(here: Located, request: Request, path: Path) -> int:
+    if path.suffix.lower() in _NOT_CSV:
+        raise InputError(f"--out writes plain CSV, so it cannot make {path.name}")
+    query, _ = _predictions(here, request, as_text=True)
+    with replacing(path) as draft:
+        return here.engine.write_csv(query, draft)
+
+
+def into_frame(here: Located, request: Request, frame: str) -> Any:
+    package = FRAMES[names.find(frame, FRAMES, "kind of frame")]
+    if missing := [name for name in dict.fromkeys(["pyarrow", package]) if not find_spec(name)]:
+        raise InputError(
+            f"this frame needs a package that is missing: pip install {' '.join(missing)}"
+        )
+    table = here.engine.arrow(_predictions(here, request)[0])
+    if package == "polars":
+        return import_module(package).from_arrow(table)
+    return table.to_pandas() if package == "pandas" else table
+
+
+def _predictions(
+    here: Located, request: Request, as_text: bool = False, stamps: Mapping[str, Expr] | None = None
+) -> tuple[Expr, list[str]]:
+    """The query, and its names for the columns of the key."""
+    chosen = choose(here, request)
+    log.progress(f"Scoring {here.roles[ROOT].table}")
+    query = scoring.prediction_query(
+        here.model, chosen.rows, here.engine.dialect, chosen.kept, as_text, request.reason, stamps
     )
+    return query, query.named_selects[: len(chosen.key)]

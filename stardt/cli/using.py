@@ -35,7 +35,9 @@ def show(model: str, source: str | None, **given: Any) -> Result:
 @o.option("--into", "TABLE", "Write a table.")
 @o.option("--view", "VIEW", "Make a view.")
 @o.option("--out", "FILE.csv", "Write a CSV file.", type=Path)
+@o.option("--mode", "replace|append|new", "For --into; new adds only rows not yet scored.")
 @o.listed("--keep", "COLS", "Columns to copy beside the key.")
+@o.flag("--reason", "Add each row's rule.")
 @o.together(o.key, o.rows)
 def predict(model: str, **given: Any) -> Result:
     """Score rows in the database."""

@@ -21,11 +21,14 @@ from stardt.values import ColumnType
 Row = tuple[Any, ...]
 Tracer = Callable[[str, float], None]  # a statement and the seconds that it took
 
+MARK = "Made by stardt"  # the comment on what `publish` makes
+
 
 class Access(Enum):
     READ = auto()
     WORK = auto()  # may make working tables; nothing outlives the session
     WRITE = auto()  # what it makes is kept, once `commit` is called
+    PUBLISH = auto()  # as WRITE, with no one snapshot, so that it sees the writers it waited for
     BUILD = auto()  # as WRITE, and it may make working tables
     CREATE = auto()  # as WRITE, and a database file that is missing is made
 
@@ -135,8 +138,12 @@ class Engine(ABC):
     def execute(self, statement: Expr) -> None: ...
 
     @abstractmethod
-    def create(self, name: TableName, query: Expr, view: bool) -> None:
-        """Make a lasting table, or a view that runs with its reader's rights."""
+    def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
+        """Write a lasting table, and count the rows written. Others see all of them at `commit`.
+
+        `mode` is replace, append, or new: append the rows whose `key` is not there. Or it is view,
+        for a view that runs with its reader's rights.
+        """
 
     @abstractmethod
     def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
@@ -145,6 +152,10 @@ class Engine(ABC):
     @abstractmethod
     def write_csv(self, query: Expr, path: Path) -> int:
         """Stream a query's rows to a file, and count them."""
+
+    @abstractmethod
+    def arrow(self, query: Expr) -> Any:
+        """A query's rows as a pyarrow Table."""
 
     @abstractmethod
     def read_csv(self, table: TableName, path: Path) -> None:

@@ -56,14 +56,6 @@ class ForeignKey:
     enforced: bool
 
 
-@dataclass(frozen=True, order=True)
-class Grant:
-    grantee: str
-    privilege: str
-    column: str  # empty for the whole table
-    grantable: bool
-
-
 class Catalog(ABC):
     @abstractmethod
     def list_tables(self) -> list[TableName]:
@@ -100,14 +92,6 @@ class Catalog(ABC):
     @abstractmethod
     def volatile(self, functions: Collection[str]) -> list[str]:
         """Those of the functions that have side effects, or change from call to call."""
-
-    def grants(self, table: TableName) -> set[Grant]:
-        """What others may do with the table, on an engine that has users."""
-        return set()
-
-    def secures_rows(self, table: TableName) -> bool:
-        """Whether row-level security is on for the table, even if it hides nothing from us."""
-        return False
 
     @cached_property
     def tables(self) -> list[TableName]:

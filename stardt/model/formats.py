@@ -34,12 +34,15 @@ def as_rules(model: Fitted, top: int = 0) -> str:
     lines = []
     for node in tree.subtree(top):
         if not tree.nodes[node].split:
-            tests = [condition.words(model) for condition in merged(tree.path(node))]
-            tests = [f"({t})" if t.endswith(" or missing") and len(tests) > 1 else t for t in tests]
-            lines.append(
-                f"[{node}] IF {' AND '.join(tests) or 'true'} THEN {_outcome(model, node)}"
-            )
+            lines.append(f"[{node}] IF {rule(model, node)} THEN {_outcome(model, node)}")
     return "\n".join(map(printable, lines))
+
+
+def rule(model: Fitted, node: int) -> str:
+    """The tests that lead to a node, one for each feature."""
+    tests = [condition.words(model) for condition in merged(model.tree.path(node))]
+    tests = [f"({t})" if t.endswith(" or missing") and len(tests) > 1 else t for t in tests]
+    return " AND ".join(tests) or "true"
 
 
 def node_records(model: Fitted, top: int = 0) -> list[dict[str, str | int | None]]:

@@ -7,6 +7,7 @@ from sqlglot import exp
 from stardt import names, sql
 from stardt.engines.dialect import Dialect
 from stardt.model.conditions import Condition, merged
+from stardt.model.formats import rule
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.definition import Definition
@@ -62,13 +63,17 @@ def prediction_query(
     dialect: Dialect,
     kept: Sequence[tuple[int, str]],
     as_text: bool = False,
-) -> Expr:
+    reason: bool = False,
+    stamps: Mapping[str, Expr] | None = None,
+) -> exp.Select:
     """The `kept` (role, column) pairs, then prediction, leaf and a probability for each class.
 
-    `as_text` gives a prediction that every engine writes alike to a file.
+    `as_text` gives a prediction that every engine writes alike to a file. `reason` adds the leaf's
+    rule, and `stamps` are further columns.
     """
     own = names.distinct_names(["prediction", "leaf", *(f"p_{label}" for label in model.classes)])
-    kept_names = names.distinct_names((column for _, column in kept), own)
+    own += ["reason"] * reason
+    kept_names = names.distinct_names((column for _, column in kept), [*own, *(stamps or ())])
     columns = {
         name: rows.roles.column(*place) for name, place in zip(kept_names, kept, strict=True)
     }
@@ -81,7 +86,9 @@ def prediction_query(
         label = model.classes[nodes[number].prediction]
         prediction = dialect.text(label) if as_text else dialect.literal(model.target.type, label)
         outcomes.append([prediction, number, *map(dialect.double, nodes[number].probabilities)])
-    results: Mapping[str, Expr] = sql.columns(own, "leaves")
+        if reason:
+            outcomes[-1].append(dialect.text(rule(model, number)))
+    results: Mapping[str, Expr] = {**sql.columns(own, "leaves"), **(stamps or {})}
     if not as_text:
         results = {**results, "prediction": _in_target_type(model, results["prediction"], dialect)}
     on = sql.equal(sql.column("leaf", "t"), results["leaf"])

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from stardt import sql
-from stardt.engines.base import Access, Engine, Row, Tracer, WorkTable
+from stardt.engines.base import MARK, Access, Engine, Row, Tracer, WorkTable
 from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.catalog import DuckDBCatalog, column_type
 from stardt.engines.duckdb.dialect import DuckDBDialect
@@ -131,13 +131,42 @@ class DuckDBEngine(Engine):
     def execute(self, statement: Expr) -> None:
         self._run(self._render(statement))
 
-    def create(self, name: TableName, query: Expr, view: bool) -> None:
-        self.execute(
-            exp.Create(this=name.sql(), kind="VIEW" if view else "TABLE", expression=query)
+    def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
+        kind = "VIEW" if mode == "view" else "TABLE"
+        if name in self.catalog.tables:
+            old = "VIEW" if self.catalog.comment(name)[0] else "TABLE"
+            if mode in ("append", "new"):
+                return self._append(name, old, query, key if mode == "new" else ())
+            self.execute(exp.Drop(tables=[name.sql()], kind=old))  # views on it bind when read
+        made = self._run(self._render(exp.Create(this=name.sql(), kind=kind, expression=query)))
+        self.execute(exp.Comment(this=name.sql(), kind=kind, expression=sql.string(MARK)))
+        return int(made[0][0]) if made else 0
+
+    def _append(self, name: TableName, kind: str, query: Expr, key: Sequence[str]) -> int:
+        if kind == "VIEW":
+            raise InputError(f"{name} is a view, and takes no rows")
+        held, given = (
+            ", ".join(f"{column} {declared}" for column, declared in sorted(self._columns_of(rows)))
+            for rows in (sql.select([sql.everything()], name.sql()), query)
         )
+        if held != given:
+            raise InputError(
+                f"{name} has the columns ({held}), and the new rows have ({given}); "
+                "use --mode replace"
+            )
+        same = (exp.NullSafeEQ(this=sql.column(k, "o"), expression=sql.column(k, "t")) for k in key)
+        scored = exp.Exists(this=sql.select([1], name.sql("o"), where=sql.all_of(same)))
+        rows = sql.select([sql.everything()], query, where=sql.negate(scored) if key else None)
+        insert = exp.Insert(this=name.sql(), expression=rows, by_name=True)
+        return int(self._run(self._render(insert))[0][0])
 
     def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
-        self.create(name, query, view=False)  # DuckDB has no users: the file's permissions decide
+        # DuckDB has no users: the file's permissions decide.
+        self.execute(exp.Create(this=name.sql(), kind="TABLE", expression=query))
+
+    def arrow(self, query: Expr) -> Any:
+        statement = self._render(query)
+        return self._watched(statement, lambda: self._connection.sql(statement).to_arrow_table())
 
     def write_csv(self, query: Expr, path: Path) -> int:
         file = self._render(sql.string(str(path)))
@@ -163,9 +192,11 @@ class DuckDBEngine(Engine):
         return self._fetch(statement, lambda result: result.fetchall())
 
     def _fetch(self, statement: str, read: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
+        return self._watched(statement, lambda: read(self._connection.execute(statement)))
+
+    def _watched(self, statement: str, run: Callable[[], T]) -> T:
         with self.traced(statement), _translated(statement):
-            tasks = [lambda: read(self._connection.execute(statement))]
-            return side_by_side(self._thread, tasks, self._connection.interrupt)[0]
+            return side_by_side(self._thread, [run], self._connection.interrupt)[0]
 
 
 def _check_database(path: Path) -> None:

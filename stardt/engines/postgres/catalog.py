@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stardt.engines.base import Row
-from stardt.engines.catalog import Catalog, Column, ForeignKey, Grant, Table, TableName
+from stardt.engines.catalog import Catalog, Column, ForeignKey, Table, TableName
 from stardt.engines.queries import named_queries
 from stardt.values import ColumnType, Kind
 
@@ -98,12 +98,6 @@ class PostgresCatalog(Catalog):
 
     def may_create_in(self, schema: str) -> bool:
         return bool(self._run(QUERIES["may_create_in"], {"schema": schema}))
-
-    def grants(self, table: TableName) -> set[Grant]:
-        return {Grant(*row) for row in self._about("grants", [table])}
-
-    def secures_rows(self, table: TableName) -> bool:
-        return bool(self._about("secures_rows", [table]))
 
     def volatile(self, functions: Collection[str]) -> list[str]:
         return [name for (name,) in self._run(QUERIES["volatile"], {"names": list(functions)})]

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from stardt import log, sql
-from stardt.engines.base import Access, Engine, Row, Tracer, WorkTable
+from stardt.engines.base import MARK, Access, Engine, Row, Tracer, WorkTable
 from stardt.engines.catalog import TableName
 from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, column_type
 from stardt.engines.postgres.connection import Connection, Server
@@ -35,6 +35,7 @@ MOST_AUTOMATIC_JOBS = 4
 _BINARY: dict[type, tuple[str, str]] = {np.int64: ("int8", ">i8"), np.float64: ("float8", ">f8")}
 _PAGE_BYTES = 8192
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+_BEGIN_LATEST = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
 
 class PostgresEngine(Engine):
@@ -73,7 +74,7 @@ class PostgresEngine(Engine):
             self._callers_settings = self._run(self._main, QUERIES["current_settings"])
         else:
             self._in_transaction = True
-            self._run(self._main, _BEGIN)
+            self._run(self._main, _BEGIN_LATEST if self.access is Access.PUBLISH else _BEGIN)
         if claim:
             self._execute(f"LOCK TABLE {self._name(claim)} IN SHARE ROW EXCLUSIVE MODE")
         # Locks come before the snapshot: a table truncated between the two would read as empty.
@@ -271,10 +272,17 @@ class PostgresEngine(Engine):
     def execute(self, statement: Expr) -> None:
         self._execute(self.dialect.render(statement))
 
-    def create(self, name: TableName, query: Expr, view: bool) -> None:
-        target = self._name(name)
-        head = f"VIEW {target} WITH (security_invoker = true)" if view else f"TABLE {target}"
-        self._execute(f"CREATE {head} AS {self.dialect.render(query)}")
+    def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
+        from stardt.engines.postgres import publishing
+
+        texts = {"schema_name": name.schema, "table_name": name.name, "mode": mode, "mark": MARK}
+        values = {k: sql.string(v) for k, v in texts.items()}
+        values["query"] = sql.string(self.dialect.render(query))
+        values["key"] = sql.cast(self.dialect.texts(key), "text[]")
+        self._execute(
+            publishing.as_statement({k: self.dialect.render(v) for k, v in values.items()})
+        )
+        return int(self._run(self._main, f"SHOW {publishing.WRITTEN}")[0][0])
 
     def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
         target = self._name(name)
@@ -287,6 +295,13 @@ class PostgresEngine(Engine):
         statement = f"COPY ({self.dialect.render(query)}) TO STDOUT (FORMAT csv, HEADER)"
         with self.traced(statement), path.open("wb") as file:
             return self._side_by_side([partial(self._main.copy_out, statement, file)])[0]
+
+    def arrow(self, query: Expr) -> Any:
+        from stardt.engines.postgres.frames import fetch_table
+
+        statement = self.dialect.render(query)
+        with self.traced(statement), self._main.cursor(statement) as cursor:
+            return self._side_by_side([partial(fetch_table, cursor, statement)])[0]
 
     def read_csv(self, table: TableName, path: Path) -> None:
         target = self._name(table)

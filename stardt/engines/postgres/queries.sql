@@ -97,20 +97,6 @@ FROM wanted w, LATERAL (SELECT reachable AND has_table_privilege(w.oid, 'SELECT'
 -- name: comment
 SELECT relkind = 'v', obj_description(oid, 'pg_class') FROM wanted
 
--- name: grants
-SELECT coalesce(rolname, 'public')::text, privilege_type, attname::text, is_grantable
-FROM (
-    SELECT '' AS attname, coalesce(relacl, acldefault('r', relowner)) AS acl
-    FROM wanted JOIN pg_class USING (oid)
-    UNION ALL
-    SELECT attname, attacl FROM wanted JOIN pg_attribute ON attrelid = oid AND NOT attisdropped
-) AS lists
-CROSS JOIN aclexplode(acl) LEFT JOIN pg_roles ON pg_roles.oid = grantee
-WHERE rolname IS DISTINCT FROM current_user
-
--- name: secures_rows
-SELECT true FROM wanted JOIN pg_class USING (oid) WHERE relrowsecurity
-
 -- name: volatile
 SELECT DISTINCT proname::text FROM pg_proc WHERE proname = ANY(%(names)s) AND provolatile = 'v'
 
