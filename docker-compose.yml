@@ -1,4 +1,4 @@
-# PostgreSQL with the demo data, in the schemas stardt_demo and nycflights13:
+# PostgreSQL with pg_cron and the demo data, in the schemas stardt_demo and nycflights13:
 #
 #   docker compose up --detach && docker compose logs --follow demo
 #   stardt inspect postgresql://stardt:stardt@127.0.0.1:5432/stardt \
@@ -7,7 +7,14 @@
 # Set STARDT_PORT if 5432 is taken. `docker compose down --volumes` deletes the data.
 services:
   postgres:
-    image: postgres:17
+    build:
+      context: docker
+      dockerfile: postgres.Dockerfile
+    command:
+      - postgres
+      - --shared_preload_libraries=pg_cron
+      - --cron.database_name=stardt
+      - --cron.use_background_workers=on
     environment:
       POSTGRES_USER: stardt
       POSTGRES_PASSWORD: stardt
@@ -19,6 +26,7 @@ services:
     shm_size: 1gb
     volumes:
       - data:/var/lib/postgresql/data
+      - ./docker/pg_cron.sql:/docker-entrypoint-initdb.d/pg_cron.sql:ro
     healthcheck:
       # Over TCP, because the image's first start runs a passing server on the socket alone.
       test: ["CMD", "pg_isready", "--host=127.0.0.1", "--username=stardt"]
@@ -36,6 +44,7 @@ services:
     # After a restart the schemas exist: stardt says so, leaves them alone and exits with 2.
     command:
       - |
+        stardt install "$$URL"
         stardt demo --url "$$URL" || [ $$? -eq 2 ]
         stardt demo flights --url "$$URL" || [ $$? -eq 2 ]
 

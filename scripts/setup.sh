@@ -50,3 +50,9 @@ prepare_postgres() {
     install_system_package postgresql
     python -m tests.support.server "$@"
 }
+
+prepare_pg_cron() {
+    local package
+    package=$(python -m tests.support.server --lacks-pg-cron)
+    [ -z "$package" ] || install_system_package "$package"
+}

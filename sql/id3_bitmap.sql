@@ -143,17 +143,16 @@ BEGIN
 END
 $$;
 
--- As a regclass, the table is found on the caller's search path, before the one here applies.
-CREATE OR REPLACE PROCEDURE stardt.id3_bitmap(
-    name text, table_name regclass, target text, attributes text[],
-    max_depth integer DEFAULT 10, max_bins integer DEFAULT 10
+-- The model that ID3 learns from a table.
+CREATE OR REPLACE FUNCTION stardt._id3(
+    table_name regclass, target text, attributes text[], max_depth integer, max_bins integer,
+    OUT model jsonb
 )
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 SET work_mem = '64MB' SET jit = off  -- compiling these statements takes longer than running them
 AS $$
 DECLARE
     fault text := CASE
-        WHEN coalesce(name, '') = '' THEN 'the tree needs a name'
         WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = table_name AND relkind::text ~ '[rpvmf]')
             THEN format('%s is not a table or a view', coalesce(table_name::text, 'NULL'))
         WHEN coalesce(cardinality(attributes), 0) = 0 THEN 'name at least one attribute'
@@ -169,14 +168,26 @@ BEGIN
     CALL stardt._index(max_bins);
     CALL stardt._grow(max_depth);
 
-    INSERT INTO stardt.models (name, format_version, model)
-    VALUES (name, 1, stardt._frozen(table_name, jsonb_build_object(
+    model := stardt._frozen(table_name, jsonb_build_object(
         'algorithm', 'id3', 'criterion', 'entropy', 'prune', 'none',
-        'max_depth', max_depth, 'max_bins', max_bins)))
-    ON CONFLICT ON CONSTRAINT models_pkey DO UPDATE
-    SET format_version = excluded.format_version, model = excluded.model, trained_at = DEFAULT;
-
+        'max_depth', max_depth, 'max_bins', max_bins));
     DROP TABLE pg_temp.stardt_columns, pg_temp.stardt_codes, pg_temp.stardt_bitmaps,
         pg_temp.stardt_nodes;
+END
+$$;
+
+-- As a regclass, the table is found on the caller's search path, before the one here applies.
+CREATE OR REPLACE PROCEDURE stardt.id3_bitmap(
+    name text, table_name regclass, target text, attributes text[],
+    max_depth integer DEFAULT 10, max_bins integer DEFAULT 10
+)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    started timestamptz := clock_timestamp();
+    model jsonb := stardt._id3(table_name, target, attributes, max_depth, max_bins);
+    spec jsonb := model -> 'learner' || jsonb_build_object(
+        'table', table_name, 'target', target, 'features', attributes);
+BEGIN
+    PERFORM stardt.promote(name, stardt._register_id3(name, model, spec, NULL, started));
 END
 $$;

@@ -1,24 +1,5 @@
 -- Reading a stored tree. The wording mirrors stardt/model/conditions.py.
 
-CREATE OR REPLACE FUNCTION stardt._model(name text) RETURNS jsonb
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    stored stardt.models;
-BEGIN
-    -- Row security does not bind the table's owner or a superuser.
-    SELECT * INTO stored FROM stardt.models m WHERE owner = current_user AND m.name = _model.name;
-    IF NOT FOUND THEN
-        RAISE undefined_object USING MESSAGE =
-            format('the role %s has no tree named "%s"', current_user, name);
-    ELSIF stored.format_version <> 1 THEN
-        RAISE feature_not_supported USING MESSAGE = format(
-            'the tree "%s" has format version %s, and this schema reads version 1',
-            name, stored.format_version);
-    END IF;
-    RETURN stored.model;
-END
-$$;
-
 -- The test that leads down a branch of an ID3 split, which has one value or range to a branch.
 CREATE OR REPLACE FUNCTION stardt._condition(feature text, kind text, split jsonb, branch integer)
 RETURNS text LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -40,53 +21,62 @@ RETURNS text LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
         ORDER BY place)) AS test(saw_missing, shown)
 $$;
 
+-- The `nodes` of a version, for an ID3 tree. It tests a feature once on a path, so a rule has no
+-- conditions to merge.
+CREATE OR REPLACE FUNCTION stardt._id3_nodes(model jsonb) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    nodes jsonb := model #> '{trees,0,nodes}';
+    features jsonb := model -> 'features';
+    classes jsonb := model -> 'classes';
+    names text[] := ARRAY(
+        SELECT (model #> '{star,roles,all}' -> (its -> 'role')::integer ->> 'name')
+               || '.' || (its ->> 'column')
+        FROM jsonb_array_elements(features) AS its);
+BEGIN
+    RETURN (
+        WITH RECURSIVE walk(node, parent, depth, condition, rule) AS (
+            SELECT 0, NULL::integer, 0, NULL::text, NULL::text
+            UNION ALL
+            SELECT child::integer, node, depth + 1, test, concat_ws(' AND ', rule, test)
+            FROM walk,
+                LATERAL (SELECT nodes -> node -> 'split') AS s(split),
+                LATERAL (SELECT (split -> 'feature')::integer) AS f(used),
+                jsonb_array_elements(split -> 'children') WITH ORDINALITY AS c(child, place),
+                stardt._condition(names[used + 1], features -> used #>> '{type,kind}', split,
+                                  place::integer - 1) AS test
+        )
+        SELECT jsonb_agg(to_jsonb(walk) || to_jsonb(tally) || jsonb_build_object(
+            'tree', 0, 'feature', feature,
+            'rule', CASE WHEN feature IS NULL THEN coalesce(rule, 'true') END) ORDER BY node)
+        FROM walk,
+            LATERAL (SELECT names[(nodes -> node -> 'split' -> 'feature')::integer + 1]) AS f(feature),
+            LATERAL (
+                SELECT sum(n::bigint), (array_agg(class ORDER BY n::bigint DESC, place))[1],
+                       jsonb_object_agg(class, n)
+                FROM ROWS FROM (jsonb_array_elements_text(classes),
+                                jsonb_array_elements(nodes -> node -> 'counts'))
+                    WITH ORDINALITY AS c(class, n, place)) AS tally(rows, prediction, counts)
+    );
+END
+$$;
+
 CREATE OR REPLACE FUNCTION stardt.nodes(name text)
 RETURNS TABLE (
     tree integer, node integer, parent integer, depth integer, feature text, condition text,
     rows bigint, prediction text, counts jsonb
 )
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    model jsonb := stardt._model(name);
-    nodes jsonb := model #> '{trees,0,nodes}';
-    features jsonb := model -> 'features';
-    classes jsonb := model -> 'classes';
-    prefix text := (model #>> '{star,roles,all,0,name}') || '.';
-BEGIN
-    RETURN QUERY
-    WITH RECURSIVE walk(id, above, level, test) AS (
-        SELECT 0, NULL::integer, 0, NULL::text
-        UNION ALL
-        SELECT child::integer, id, level + 1, stardt._condition(
-            prefix || (used ->> 'column'), used #>> '{type,kind}', split, place::integer - 1)
-        FROM walk,
-            LATERAL (SELECT nodes -> id -> 'split') AS s(split),
-            LATERAL (SELECT features -> (split -> 'feature')::integer) AS f(used),
-            jsonb_array_elements(split -> 'children') WITH ORDINALITY AS c(child, place)
-    )
-    SELECT 0, id, above, level,
-           prefix || (features -> (nodes -> id -> 'split' -> 'feature')::integer ->> 'column'),
-           test, tally.*
-    FROM walk, LATERAL (
-        SELECT sum(n::bigint)::bigint, (array_agg(class ORDER BY n::bigint DESC, place))[1],
-               jsonb_object_agg(class, n)
-        FROM ROWS FROM (jsonb_array_elements_text(classes),
-                        jsonb_array_elements(nodes -> id -> 'counts'))
-            WITH ORDINALITY AS c(class, n, place)) AS tally
-    ORDER BY id;
-END
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT * FROM jsonb_to_recordset((stardt._version(name)).nodes) AS nodes(
+        tree integer, node integer, parent integer, depth integer, feature text, condition text,
+        rows bigint, prediction text, counts jsonb)
 $$;
 
--- A row for each leaf. ID3 tests a feature once on a path, so there are no conditions to merge.
 CREATE OR REPLACE FUNCTION stardt.rules(name text)
 RETURNS TABLE (node integer, rule text, prediction text, rows bigint, confidence float8)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE nodes AS (SELECT * FROM stardt.nodes(name)), paths(node, rule) AS (
-        SELECT 0, NULL::text
-        UNION ALL
-        SELECT n.node, concat_ws(' AND ', rule, condition)
-        FROM paths p JOIN nodes n ON parent = p.node
-    )
-    SELECT node, coalesce(rule, 'true'), prediction, rows, (counts -> prediction)::float8 / rows
-    FROM paths JOIN nodes USING (node) WHERE feature IS NULL ORDER BY node
+    SELECT node, rule, prediction, rows, (counts -> prediction)::float8 / rows
+    FROM jsonb_to_recordset((stardt._version(name)).nodes)
+        AS nodes(node integer, rule text, prediction text, rows bigint, counts jsonb)
+    WHERE rule IS NOT NULL
 $$;

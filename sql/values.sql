@@ -1,8 +1,16 @@
 -- Column types and their values, as a model spells them. This mirrors stardt/values.py.
 -- An ordered value is a number in its type's natural unit: days for dates, seconds for times.
 
--- A column's `type` in a model, and two templates for format(). `as_key` reads the column as a
--- tree compares it, with NULL for missing. `as_text` spells such a key: a category or a number.
+-- A template for format() that reads a column as a tree compares it, with NULL for missing.
+CREATE OR REPLACE FUNCTION stardt._as_key(kind text) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN kind IN ('text', 'boolean') THEN '%s::text COLLATE "C"'
+                WHEN kind IN ('decimal', 'float32', 'float64') THEN 'nullif(%s, ''NaN'')'
+                ELSE '%s' END
+$$;
+
+-- A column's `type` in a model, its `as_key`, and a template that spells such a key `as_text`: a
+-- category or a number.
 -- No row comes back for a type that a tree cannot split on.
 CREATE OR REPLACE FUNCTION stardt._column_type(declared oid, modifier integer)
 RETURNS TABLE (type jsonb, as_key text, as_text text)
@@ -13,9 +21,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         SELECT typbasetype, typtypmod FROM domains JOIN pg_type ON oid = base AND typtype = 'd'
     )
     SELECT jsonb_build_object('kind', kind, 'digits', digits, 'scale', scale, 'native', native),
-           CASE WHEN kind IN ('text', 'boolean') THEN '%s::text COLLATE "C"'
-                WHEN kind IN ('decimal', 'float32', 'float64') THEN 'nullif(%s, ''NaN'')'
-                ELSE '%s' END,
+           stardt._as_key(kind),
            CASE WHEN kind IN ('text', 'boolean', 'integer') THEN '%s::text'
                 WHEN kind = 'decimal' THEN 'trim_scale(%s)::text'
                 WHEN kind IN ('float32', 'float64') THEN '(%s + real ''0'')::text'  -- -0 is 0

@@ -8,27 +8,48 @@ from stardt.errors import DatabaseError, InputError, StardtError
 if TYPE_CHECKING:
     from stardt.api.indexing import Index, build_index, drop_index, list_indexes, refresh_index
     from stardt.api.installing import install
+    from stardt.api.jobs import Job, Run, create_job, drop_job, list_jobs, run_job
     from stardt.api.learners import DecisionTree
     from stardt.api.model import Model, load
     from stardt.api.spec import Spec, load_spec
     from stardt.api.star import Star
+    from stardt.api.versions import (
+        Version,
+        drop_model,
+        list_models,
+        model_history,
+        promote_model,
+        rollback_model,
+    )
 
 __all__ = [
     "DatabaseError",
     "DecisionTree",
     "Index",
     "InputError",
+    "Job",
     "Model",
+    "Run",
     "Spec",
     "Star",
     "StardtError",
+    "Version",
     "build_index",
+    "create_job",
     "drop_index",
+    "drop_job",
+    "drop_model",
     "install",
     "list_indexes",
+    "list_jobs",
+    "list_models",
     "load",
     "load_spec",
+    "model_history",
+    "promote_model",
     "refresh_index",
+    "rollback_model",
+    "run_job",
 ]
 
 # Imported on first use, so that `stardt --help` does not wait for numpy and sqlglot.
@@ -45,6 +66,18 @@ _HOMES = {
     "drop_index": "indexing",
     "list_indexes": "indexing",
     "refresh_index": "indexing",
+    "Version": "versions",
+    "drop_model": "versions",
+    "list_models": "versions",
+    "model_history": "versions",
+    "promote_model": "versions",
+    "rollback_model": "versions",
+    "Job": "jobs",
+    "Run": "jobs",
+    "create_job": "jobs",
+    "drop_job": "jobs",
+    "list_jobs": "jobs",
+    "run_job": "jobs",
 }
 
 

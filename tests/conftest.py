@@ -4,9 +4,10 @@ from dataclasses import replace
 import pytest
 from hypothesis import HealthCheck, settings
 
+import stardt
 from stardt.engines import DIALECTS
 from tests.support.database import DuckDB, Postgres
-from tests.support.server import postgres_server
+from tests.support.server import own_server, postgres_server
 
 settings.register_profile(
     "seeded",
@@ -28,6 +29,20 @@ def server():
 def postgres(server):
     with Postgres(server, f"test_{secrets.token_hex(4)}") as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with own_server() as server:
+        yield server
+
+
+@pytest.fixture
+def installed(cluster):
+    """A database of its own, with the stardt schema."""
+    database = Postgres(cluster.new_role(), "shop")
+    stardt.install(database.source)
+    return database.__enter__()  # it goes with its server
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from tests.support.shop import load_shop
 
 SLEEPING = "SELECT i AS x, i > 1 AS y FROM generate_series(1, 3) AS s(i), pg_sleep(100)"
 SESSION = """
-    SELECT (SELECT array_agg(setting ORDER BY name) FROM pg_settings),
+    SELECT (SELECT array_agg(setting ORDER BY name) FROM pg_settings WHERE name !~ '^plpgsql'),
            (SELECT count(*) FROM pg_class WHERE relnamespace = pg_my_temp_schema())
 """
 DUCKDB_SESSION = """

@@ -16,6 +16,7 @@ import pytest
 from stardt.cli.app import app
 from stardt.demo import DEMOS
 from tests.support.cli import succeed
+from tests.support.database import Postgres
 from tests.support.pages import code_blocks, read_page
 
 PAGES = [
@@ -28,6 +29,7 @@ PAGES = [
     "docs/scoring.md",
     "docs/trees.md",
 ]
+POSTGRES_PAGES = ["docs/jobs.md", "docs/production.md", "docs/registry.md"]
 # Commands that install stardt or work on its checkout. Any other that is not stardt's fails.
 NOT_RUN = ("pip", "pipx", "uv", "python", "git", "cd", "docker", "scripts/", ".ci/")
 
@@ -84,6 +86,15 @@ def assert_printed(shown, output):
 
 @pytest.mark.parametrize("name", PAGES)
 def test_the_examples_run(db, name, tmp_path, monkeypatch):
+    follow_page(db, name, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("name", POSTGRES_PAGES)
+def test_the_examples_of_the_registry_run(cluster, name, tmp_path, monkeypatch):
+    follow_page(Postgres(cluster.new_role(), "own"), name, tmp_path, monkeypatch)
+
+
+def follow_page(db, name, tmp_path, monkeypatch):
     page = re.sub(r"\\\n\s*", "", read_page(name))
     page = re.sub(r"postgresql://[^\s\"']*|\b\w+\.duckdb\b", lambda _: str(db.source), page)
     for demo in DEMOS.values():  # tests share a database, and each drops the schemas of its prefix

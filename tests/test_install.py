@@ -1,12 +1,11 @@
 """`stardt install`, and the rights that it gives. These tests have a server of their own."""
 
-import secrets
 import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import psycopg2
@@ -18,7 +17,7 @@ from hatchling.builders.wheel import WheelBuilder
 import stardt
 from stardt.cli.app import app
 from stardt.registry import script
-from tests.support import server as servers
+from tests.support.server import client
 
 TOP = Path(__file__).parents[1]
 GROW = """CREATE TEMP TABLE t AS SELECT x, x > {} AS y FROM generate_series(1, 9) AS x;
@@ -26,28 +25,9 @@ GROW = """CREATE TEMP TABLE t AS SELECT x, x > {} AS y FROM generate_series(1, 9
 TRUE_ROWS = "SELECT counts -> 'true' FROM stardt.nodes('tree') WHERE node = 0"
 
 
-@contextmanager
-def own_server():
-    if servers._docker_runs():
-        with servers._container({}) as admin:
-            yield admin, {}
-    else:
-        with servers._local_server({"fsync": "off"}, None) as (admin, port):
-            yield admin, {"host": "127.0.0.1", "port": port}
-
-
-@pytest.fixture(scope="module")
-def new_role():
-    """Makes an ordinary role that owns an empty database, and gives its URL there or elsewhere."""
-    with own_server() as (admin, address):
-
-        def make(database_of=None):
-            login = servers._owner(f"role_{secrets.token_hex(4)}", admin, icu=True)
-            if database_of:
-                login["dbname"] = database_of.rpartition("/")[2]
-            return servers._url(login, **address)
-
-        yield make
+@pytest.fixture
+def new_role(cluster):
+    return cluster.new_role
 
 
 @pytest.fixture
@@ -63,12 +43,6 @@ def run(url, statement):
 
 def works(url):
     return run(url, f"{GROW.format(5)}; {TRUE_ROWS}") == [(4,)]
-
-
-def client(name):
-    if found := shutil.which(name):
-        return found
-    pytest.skip(f"{name} is not installed")
 
 
 def test_a_second_install_changes_nothing(url):
@@ -170,16 +144,16 @@ def test_each_role_has_its_own_trees(url, new_role):
     stardt.install(ann)
     run(ann, GROW.format(5))
     for stranger in (bob, url):
-        with pytest.raises(psycopg2.Error, match="no tree named"):
+        with pytest.raises(psycopg2.Error, match="no model named"):
             run(stranger, TRUE_ROWS)
         with pytest.raises(stardt.InputError, match="no model file or stored model"):
             stardt.load("tree", source=stranger)
-    assert run(bob, "TABLE stardt.models") == []
-    run(bob, "UPDATE stardt.models SET model = '1'; DELETE FROM stardt.models")
+    assert run(bob, "TABLE stardt.models") == run(bob, "TABLE stardt.versions") == []
+    run(bob, "UPDATE stardt.models SET latest = 9; DELETE FROM stardt.models")
     run(bob, GROW.format(7))
     anns_name = sqlalchemy.make_url(ann).username
     for forbidden in (
-        f"INSERT INTO stardt.models VALUES ('{anns_name}', 'other', now(), 1, '1')",
+        f"INSERT INTO stardt.models VALUES ('{anns_name}', 'other')",
         f"UPDATE stardt.models SET owner = '{anns_name}', name = 'other'",
         "TRUNCATE stardt.models",
         "DELETE FROM stardt.alembic_version",

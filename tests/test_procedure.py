@@ -82,6 +82,20 @@ def assert_same_as_driver(pg, table, target, attributes, **options):
     return stored
 
 
+def assert_sql_scores_as_the_driver(pg, model, **options):
+    """A view that follows the tree runs the query that the procedure wrote."""
+    model.predict(pg.star(), view="live", reason=True, **options)
+    model.predict(pg.star(), into="scores", reason=True, **options)
+    pg.run("ALTER TABLE scores DROP scored_at")
+    with pg.connect() as connection, connection.cursor() as cursor:
+        found = []
+        for name in ("live", "scores"):
+            cursor.execute(f"SELECT * FROM {name} LIMIT 0")
+            found.append([(column.name, column.type_code) for column in cursor.description])
+    assert found[0] == found[1]
+    assert pg.run("TABLE scores EXCEPT ALL TABLE live") == []
+
+
 def test_titanic_has_the_23_nodes_of_wekas_id3(titanic):
     model = grow_titanic(titanic)
     found = nodes(titanic)
@@ -185,6 +199,7 @@ def test_the_procedure_grows_the_drivers_tree(pg, seed, tmp_path):
     leaves = {n["node"]: n["rows"] for n in model.nodes() if not n["feature"]}
     with out.open(encoding="utf-8", newline="") as file:
         assert Counter(int(row["leaf"]) for row in csv.DictReader(file)) == leaves
+    assert_sql_scores_as_the_driver(pg, model)
 
 
 @pytest.mark.parametrize(
@@ -220,7 +235,8 @@ def test_names_and_values_are_never_run(pg):
     rng = random.Random(0)
     rows = [rng.choices(WORDS, k=len(attributes) + 1) for _ in range(300)]
     pg.table(table, ", ".join(f"{quoted(c)} text" for c in [*attributes, target]), rows)
-    assert_same_as_driver(pg, table, target, attributes)
+    model = assert_same_as_driver(pg, table, target, attributes)
+    assert_sql_scores_as_the_driver(pg, model, keep=[quoted(attributes[0])])
     name = f"{pg.schema}'; -- \\ %s/é"
     pg.run(call(name, quoted(table), target, attributes))
     assert stardt.load(name, source=pg.source).nodes() == nodes(pg)
@@ -242,7 +258,7 @@ def test_the_callers_path_and_settings_change_nothing(pg):
     assert nodes(pg) == expected
 
 
-def test_a_second_call_replaces_the_tree_and_nothing_is_left_behind(titanic):
+def test_a_second_call_promotes_its_tree_and_nothing_is_left_behind(titanic):
     [(left, work_mem)] = titanic.run(f"""
         SET work_mem = '1MB';
         {call(titanic.schema, "titanic", "survivor", ["class", "age"])};
@@ -328,7 +344,7 @@ def test_an_unknown_model_is_named(titanic, duck):
         stardt.load("tree", source=duck.source)
     with pytest.raises(stardt.InputError, match="give --source"):
         stardt.load("tree")
-    with pytest.raises(psycopg2.Error, match='no tree named "nothing"'):
+    with pytest.raises(psycopg2.Error, match='no model named "nothing"'):
         titanic.run("SELECT * FROM stardt.rules('nothing')")
     mistaken = cli("show", "postgresql://me:hunter2@127.0.0.1/db")
     assert mistaken.exit_code == 2
@@ -345,7 +361,7 @@ def test_an_unknown_model_is_named(titanic, duck):
 )
 def test_a_stored_tree_is_checked_like_a_file(titanic, change, message):
     grow_titanic(titanic)
-    titanic.run(f"UPDATE stardt.models SET {change} WHERE name = '{titanic.schema}'")
+    titanic.run(f"UPDATE stardt.versions SET {change} WHERE name = '{titanic.schema}'")
     with pytest.raises(stardt.InputError, match=message):
         stardt.load(titanic.schema, source=titanic.source)
 

@@ -63,8 +63,14 @@ class DecisionTree:
         self.holdout, self.seed = HoldoutSpec.of(holdout, holdout_by, holdout_where, seed), seed
         self.task, self.strategy, self.index, self.jobs = task, strategy, index, jobs
 
-    def fit(self, star: Star, out: str | os.PathLike[str] | None = None) -> Model:
-        """Learn a tree from the star, and save it to `out` if that is given."""
+    def fit(
+        self, star: Star, out: str | os.PathLike[str] | None = None, name: str | None = None
+    ) -> Model:
+        """Learn a tree from the star. Save it to `out`, and register it as `name`, if given."""
+        if name is not None:
+            from stardt.api.registering import fit_and_register
+
+            return fit_and_register(self, star, out, name)
         start = time.perf_counter()
         if out is not None:
             check_writable(Path(out), star.source)

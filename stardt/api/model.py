@@ -21,6 +21,7 @@ from stardt.star.roles import ROOT
 # What only scoring needs is imported on first use, so that training does not wait for it.
 if TYPE_CHECKING:
     from stardt.model.metrics import Evaluation
+    from stardt.registry.models import Reference
 
 FORMATS = {"text": formats.as_text, "rules": formats.as_rules, "nodes": formats.as_nodes}
 
@@ -33,16 +34,27 @@ class Training:
 
 
 class Model:
-    """Holds no connection. `training` describes the run that made it, and is not saved."""
+    """Holds no connection. `training` describes the run that made it, and is not saved.
 
-    def __init__(self, fitted: Fitted, training: Training | None = None) -> None:
+    `stored` is its name and version in a registry. If it was loaded by its name alone, a view of it
+    `follows` whichever version is promoted.
+    """
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        training: Training | None = None,
+        stored: "Reference | None" = None,
+        follows: bool = False,
+    ) -> None:
         self.fitted = fitted
         self.training = training
+        self.stored, self.follows = stored, follows
 
     @property
     def version(self) -> str:
-        """What its scores are stamped with: the start of its file's checksum."""
-        return file.checksum(asdict(self.fitted))[:12]
+        """What its scores are stamped with: NAME@VERSION, or the start of its file's checksum."""
+        return str(self.stored) if self.stored else file.checksum(asdict(self.fitted))[:12]
 
     @property
     def classes(self) -> list[str]:
@@ -124,7 +136,12 @@ class Model:
                 return predicting.into_file(here, request, Path(out))
             if view is None:
                 return predicting.into_frame(here, request, str(frame))
-            predicting.into_view(here, request, view)
+            if self.stored and self.follows:
+                from stardt.api.registering import follow
+
+                follow(here, request, view, self.stored)
+            else:
+                predicting.into_view(here, request, view)
             return None
 
     def evaluate(
@@ -160,7 +177,7 @@ class Model:
 
 
 def load(model: str | os.PathLike[str], source: object = None) -> Model:
-    """Read a model file or, where no file has that name, the model stored in `source`."""
+    """Read a model file or, where no file has that name, NAME or NAME@VERSION from `source`."""
     path = Path(model)
     # Path.exists would raise on a name that is too long for a file.
     if not isinstance(model, str) or (os.path.exists(path) and not path.is_dir()):  # noqa: PTH110
@@ -169,7 +186,12 @@ def load(model: str | os.PathLike[str], source: object = None) -> Model:
         raise InputError("MODEL is a file or a stored model's name, and this is a database's URL")
     if source is None:
         raise InputError(f"there is no model file {model}; for a stored model, give --source")
-    from stardt.registry.models import fetch
+    from stardt.registry import models, routines
 
     with connect(source, Access.READ) as engine:
-        return Model(fetch(engine, model))
+        if not routines.is_installed(engine):
+            raise InputError(f"there is no model file {model}, and this database stores no models")
+        engine.begin([])
+        wanted = models.Reference.parse(model)
+        found = models.pinned(engine, wanted, "model file or stored model")
+        return Model(models.fetch(engine, found), stored=found, follows=wanted.version is None)

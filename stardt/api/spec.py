@@ -55,7 +55,7 @@ class Spec:
         for name in overrides.keys() - {*_TRAIN, *_STAR}:
             raise names.unknown(name, _TRAIN, "option")
         star, learner = self.star(source, **overrides), self.learner(**overrides)
-        return learner.fit(star, **self._among({"out": str}, overrides))
+        return learner.fit(star, **self._among({"out": str, "name": str}, overrides))
 
     def _among(self, wanted: Options, overrides: Options) -> Options:
         given = {name: value for name, value in overrides.items() if value not in (None, ())}

@@ -46,7 +46,7 @@ class Star:
         show_sql: bool | Tracer = False,
     ) -> None:
         self._source = source
-        self._tracer = show_sql if callable(show_sql) else _print_statement if show_sql else None
+        self.tracer = tracer_for(show_sql)
         lists = Lists(
             None if features is None else comma_list(features),
             comma_list(include),
@@ -74,7 +74,7 @@ class Star:
             return inspect(engine, self.spec)
 
     def session(self, access: Access) -> AbstractContextManager[Engine]:
-        return connect(self._source, access, self._tracer)
+        return connect(self._source, access, self.tracer)
 
     def __repr__(self) -> str:
         return f"Star(table={self.spec.table!r}, target={self.spec.target!r})"  # no password
@@ -89,6 +89,10 @@ def comma_list(items: Names) -> list[str]:
 
 def _each(items: Names) -> list[str]:
     return [items] if isinstance(items, str) else list(items or ())
+
+
+def tracer_for(show_sql: bool | Tracer) -> Tracer | None:
+    return show_sql if callable(show_sql) else _print_statement if show_sql else None
 
 
 def _print_statement(statement: str, seconds: float) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from stardt.cli import indexing, installing, learning, using
+from stardt.cli import indexing, installing, jobs, learning, using, versions
 
 
 class _Program(click.Group):
@@ -39,5 +39,7 @@ for command in (
     using.extract,
     indexing.index,
     installing.install,
+    versions.models,
+    jobs.job,
 ):
     app.add_command(command)

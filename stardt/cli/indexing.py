@@ -7,7 +7,7 @@ import click
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.terminal import Result, command
+from stardt.cli.terminal import Result, command, listing
 from stardt.log import printable
 
 name_argument = click.argument("name")
@@ -40,9 +40,7 @@ def refresh(**given: Any) -> Result:
 @o.flag("--check", "Scan the sources, and say whether they have changed.")
 def list_(**given: Any) -> Result:
     """Show the indexes that you may read."""
-    indexes = stardt.list_indexes(**given)
-    text = "\n".join(map(str, indexes)) or "There is no index that you may read."
-    return text, [asdict(index) for index in indexes]
+    return listing(stardt.list_indexes(**given), "There is no index that you may read.")
 
 
 @command

@@ -11,7 +11,7 @@ from stardt.cli.terminal import Result, command
 @click.argument("source", required=False)
 @o.flag("--sql", "Print the script, and run nothing.")
 def install(source: str | None, sql: bool) -> Result:
-    """Make or update the stardt schema, with its stored procedures.
+    """Make or update the stardt schema, for stored models, jobs and procedures.
 
     SOURCE is a PostgreSQL URL, and is not needed with --sql.
     """

@@ -43,7 +43,8 @@ def inspect(**given: Any) -> Result:
 @command
 @o.together(o.source, o.star, o.weight, o.learner, o.spec)
 @o.option("--out", "MODEL.json", "Save the model here.", type=Path)
-def train(out: Path | None, spec: str | None, **given: Any) -> Result:
+@o.option("--name", "NAME", "Register the model as the next version of this name.")
+def train(out: Path | None, name: str | None, spec: str | None, **given: Any) -> Result:
     """Learn a tree from a table and the tables that its keys lead to.
 
     SOURCE is a PostgreSQL URL or a DuckDB file.
@@ -52,8 +53,8 @@ def train(out: Path | None, spec: str | None, **given: Any) -> Result:
 
     if spec:
         options = stardt.load_spec(spec)
-        model, out = options.fit(out=out, **given), out or options.train.get("out")
+        model, out = options.fit(out=out, name=name, **given), out or options.train.get("out")
     else:
         star = o.take_star(given)
-        model = stardt.DecisionTree(**o.chosen(given)).fit(star, out)
-    return summary.describe(model, out, whole=out is None), summary.facts(model)
+        model = stardt.DecisionTree(**o.chosen(given)).fit(star, out, name)
+    return summary.describe(model, out, whole=not (out or model.stored)), summary.facts(model)

@@ -28,6 +28,8 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda function: reduce(lambda inner, add: add(inner), reversed(decorators), function)
 
 
+METRICS = "log_loss|accuracy|auc"
+
 source = click.argument("source")
 schema = option("--schema", "S", "Where unqualified tables are.")
 key = option("--key", "COLS", "What identifies a root row, if no primary key does.")

@@ -24,6 +24,7 @@ def facts(model: Model) -> dict[str, Any]:
         "leaves": len(leaves),
         "depth": max(tree.depths),
         "training_accuracy": sum(n.counts[n.prediction] for n in leaves) / tree.nodes[0].rows,
+        "version": model.version if model.stored else None,
         "evaluation": model.fitted.evaluation,
         "importances": model.importances,
         "seconds": training.seconds,
@@ -45,6 +46,10 @@ def describe(model: Model, saved: Path | None, whole: bool) -> str:
     ]
     if saved:
         lines.append(f"Saved to {saved}." + " `stardt show` draws all of it." * cut)
+    if model.stored and model.stored.version == 1:
+        lines.append(f"Registered and promoted as {model.version}.")
+    elif model.stored:
+        lines.append(f"Registered as {model.version}; `stardt models promote` puts it to use.")
     if top := list(model.importances.items())[:MOST_FEATURES_NAMED]:
         lines += ["", "Features that mattered most (would each be known at prediction time?):"]
         lines += [f"  {share:6.1%}  {name}" for name, share in top]

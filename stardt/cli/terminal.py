@@ -4,8 +4,9 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from functools import wraps
 from typing import Any
 
@@ -59,6 +60,10 @@ def _working(debug: bool) -> Iterator[None]:
         message = str(error) if expected else f"{error!r}; --debug shows where"
         print(f"stardt: {printable(message)}", file=sys.stderr)
         raise click.exceptions.Exit(2 if isinstance(error, InputError) else 1) from None
+
+
+def listing(records: Sequence[Any], if_none: str) -> Result:
+    return "\n".join(map(str, records)) or if_none, [asdict(record) for record in records]
 
 
 def command(function: Callable[..., Result]) -> click.Command:

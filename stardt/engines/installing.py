@@ -4,12 +4,24 @@ from stardt.engines import _is_postgres
 from stardt.errors import InputError, StardtError
 
 
-def check_installable(source: object) -> None:
+def check_installable(source: object, what: str = "install") -> None:
     if not _is_postgres(source):
         raise InputError(
-            "install needs a PostgreSQL URL: DuckDB has no stored procedures, "
-            "and training on it needs nothing installed"
+            f"{what} needs a PostgreSQL URL: DuckDB has no stored procedures, "
+            "and training and scoring with a model file need nothing installed"
         )
+
+
+def address_without_secrets(source: object) -> str:
+    from stardt.engines.postgres.connection import Server
+
+    return Server(source).address()
+
+
+def publishing_routine() -> str:
+    from stardt.engines.postgres.publishing import as_function
+
+    return as_function()
 
 
 def as_script(statement: str) -> str:

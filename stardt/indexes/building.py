@@ -20,7 +20,7 @@ from stardt.survey.features import Feature
 from stardt.survey.positions import Positions, values_at
 from stardt.survey.survey import survey
 
-_UNVARYING = ("constant", "always missing")
+UNVARYING = ("constant", "always missing")
 
 
 def index_star(
@@ -59,7 +59,7 @@ def index_star(
         star=definition,
         columns=tuple(tuple(table.columns) for table in described.values()),
         unvarying=tuple(
-            tuple(c for c in table.columns if seen.features.left_out.get((role, c)) in _UNVARYING)
+            tuple(c for c in table.columns if seen.features.left_out.get((role, c)) in UNVARYING)
             for role, table in described.items()
         ),
         features=features,

@@ -1,1 +1,1 @@
-"""The `stardt` schema on PostgreSQL: the script that makes it, and the models that it stores."""
+"""The `stardt` schema on PostgreSQL: the script that makes it, its models, and their stored SQL."""

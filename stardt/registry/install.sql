@@ -2,6 +2,7 @@
 DO $install$
 DECLARE
     callers_path pg_catalog.text := pg_catalog.current_setting('search_path');
+    callers_check pg_catalog.text := pg_catalog.current_setting('check_function_bodies');
     revision pg_catalog.text;
 BEGIN
 PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
@@ -26,12 +27,14 @@ END IF;
 
 -- Routines hold no data, so they are replaced whenever their source has changed.
 IF obj_description('stardt.alembic_version'::regclass, 'pg_class') IS DISTINCT FROM '{stamp}' THEN
+PERFORM set_config('check_function_bodies', 'off', true);  -- one may call another that comes later
 EXECUTE $routines$
 {routines}
 $routines$;
 COMMENT ON TABLE stardt.alembic_version IS '{stamp}';
 END IF;
 
+PERFORM set_config('check_function_bodies', callers_check, true);
 PERFORM set_config('search_path', callers_path, true);
 END
 $install$;

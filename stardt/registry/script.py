@@ -9,6 +9,8 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import Script, ScriptDirectory
 
+from stardt.engines.installing import publishing_routine
+
 _HERE = Path(__file__).resolve().parent
 _RENDERING = threading.Lock()  # Alembic keeps the migration under way in global variables
 
@@ -24,7 +26,7 @@ END IF;
 
 def install_statement() -> str:
     files = sorted(_folder("sql").glob("*.sql"))
-    routines = "\n".join(file.read_text("utf-8") for file in files)
+    routines = "\n".join([*(file.read_text("utf-8") for file in files), publishing_routine()])
     with _RENDERING:
         revisions = list(ScriptDirectory.from_config(_config()).walk_revisions())[::-1]
         migrations = "".join(map(_migration, revisions))

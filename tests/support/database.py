@@ -1,5 +1,6 @@
 """A real database with a schema of its own, for one test."""
 
+import time
 from contextlib import closing, contextmanager
 
 import duckdb
@@ -64,9 +65,18 @@ class Postgres(Database):
             engine.dispose()
 
     def run(self, statement):
-        with self.connect() as connection, connection, connection.cursor() as cursor:
+        with self.connect() as connection, connection.cursor() as cursor:
+            connection.autocommit = True  # so that a procedure may commit
             cursor.execute(statement)
             return cursor.fetchall() if cursor.description else None
+
+    def wait_for(self, query, seconds=30):
+        """The query's rows, once it has any."""
+        deadline = time.monotonic() + seconds
+        while not (rows := self.run(query)):
+            assert time.monotonic() < deadline, query
+            time.sleep(0.05)
+        return rows
 
     def __exit__(self, *_):
         for (schema,) in self.run(

@@ -1,7 +1,8 @@
 """A real PostgreSQL server for tests and benchmarks, reached as an ordinary role.
 
 `python -m tests.support.server` exits with status 0 if one can be had, and 1 if not; with
-`--local`, only local binaries count.
+`--local`, only local binaries count. With `--lacks-pg-cron`, it prints the Debian package that the
+local binaries still need, if any.
 """
 
 import os
@@ -25,7 +26,9 @@ import psycopg2
 from psycopg2.extensions import parse_dsn
 
 OLDEST_VERSION = 15
-IMAGE = "postgres:17"
+DOCKERFILE = Path(__file__).parents[2] / "docker/postgres.Dockerfile"
+# Background workers need no password, unlike the connections that pg_cron would otherwise open.
+PG_CRON = {"shared_preload_libraries": "pg_cron", "cron.use_background_workers": "on"}
 START_SECONDS = 120
 
 
@@ -61,11 +64,38 @@ def postgres_server(
             yield _url(_owner("stardt", admin, icu=True), host="127.0.0.1", port=port)
 
 
+class OwnServer:
+    """A server with pg_cron, on which tests may make roles and databases."""
+
+    def __init__(self, admin: dict[str, Any], address: dict[str, Any]) -> None:
+        self._admin, self._address = admin, address
+
+    def new_role(self, database_of: str | None = None) -> str:
+        """Make an ordinary role that owns an empty database; give its URL there or elsewhere."""
+        login = _owner(f"role_{secrets.token_hex(4)}", self._admin, icu=True)
+        if database_of:
+            login["dbname"] = database_of.rpartition("/")[2]
+        return _url(login, **self._address)
+
+    def as_superuser(self, statement: str, database_of: str = "postgres") -> list[tuple[Any, ...]]:
+        return _execute({**self._admin, "dbname": database_of.rpartition("/")[2]}, statement)
+
+
+@contextmanager
+def own_server() -> Iterator[OwnServer]:
+    if _docker_runs():
+        with _container(PG_CRON) as admin:
+            yield OwnServer(admin, {})
+    else:
+        with _local_server({"fsync": "off", **PG_CRON}, None) as (admin, port):
+            yield OwnServer(admin, {"host": "127.0.0.1", "port": port})
+
+
 def _execute(login: dict[str, Any], statement: str, *values: str) -> list[tuple[Any, ...]]:
     with closing(psycopg2.connect(**login)) as connection:
         connection.autocommit = True
         cursor = connection.cursor()
-        cursor.execute(statement, values)
+        cursor.execute(statement, values or None)
         return cursor.fetchall() if cursor.description else []
 
 
@@ -120,7 +150,9 @@ def _docker_runs() -> bool:
 def _container(settings: dict[str, str]) -> Iterator[dict[str, Any]]:
     from testcontainers.community.postgres import PostgresContainer
 
-    container = PostgresContainer(IMAGE, password=secrets.token_hex(12), driver=None)
+    with DOCKERFILE.open() as recipe:
+        image = subprocess.check_output(["docker", "build", "-q", "-"], stdin=recipe, text=True)
+    container = PostgresContainer(image.strip(), password=secrets.token_hex(12), driver=None)
     with container.with_command(["postgres", *_options(settings)]):
         yield parse_dsn(container.get_connection_url())
 
@@ -144,6 +176,19 @@ def _binaries() -> Path:
             "install one, or set STARDT_TEST_PG_BIN to the folder that holds initdb"
         )
     return newest
+
+
+def client(name: str) -> str:
+    """A program such as psql, of the local server's version where there is one."""
+    return name if _docker_runs() else str(_binaries() / name)
+
+
+def _missing_pg_cron() -> str:
+    binaries = _binaries()
+    # Debian's pg_config comes apart from the server, and its libraries lie beside the binaries.
+    folders = [binaries.parent / "lib", binaries.parent / "lib/postgresql"]
+    found = any(library for folder in folders for library in folder.glob("pg_cron.*"))
+    return "" if found else f"postgresql-{_major_version(binaries)}-cron"
 
 
 def _major_version(folder: Path) -> int:
@@ -221,7 +266,9 @@ def _wait_until_ready(server: subprocess.Popen[Any], admin: dict[str, Any], log:
 
 
 if __name__ == "__main__":
-    if "--local" in sys.argv or not (os.environ.get("STARDT_TEST_URL") or _docker_runs()):
+    if "--lacks-pg-cron" in sys.argv:
+        print("" if _docker_runs() else _missing_pg_cron())
+    elif "--local" in sys.argv or not _docker_runs():
         try:
             _binaries()
         except ServerError as error:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO, Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
 import psycopg2
 from psycopg2.extensions import parse_dsn
@@ -14,6 +14,10 @@ from stardt.errors import DatabaseError, InputError
 # SQLSTATE classes that blame the statement or the data: not supported, cardinality, data,
 # dependent objects, read-only transaction, schema name, and syntax or access.
 _BAD_INPUT = ("0A", "21", "22", "2B", "25006", "3F", "42")
+_PUBLIC_SETTINGS = (
+    *("host", "hostaddr", "port", "service", "options", "target_session_attrs", "channel_binding"),
+    *("sslmode", "sslrootcert", "sslcert", "sslkey", "sslcrl"),
+)
 
 
 class Connection:
@@ -30,6 +34,15 @@ class Connection:
     @property
     def alive(self) -> bool:
         return not self._driver.closed
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Those of libpq's settings that say where and as whom it is connected, less defaults."""
+        info = self._driver.info
+        given = info.dsn_parameters if hasattr(info, "dsn_parameters") else info.get_parameters()
+        used = {name: given[name] for name in _PUBLIC_SETTINGS if name in given}
+        used |= {"user": info.user, "dbname": info.dbname}
+        return {name: value for name, value in used.items() if value not in ("prefer", "any")}
 
     @contextmanager
     def cursor(self, statement: str) -> Iterator[Any]:
@@ -85,6 +98,19 @@ class Server:
             return True
         pool: Any = getattr(self._source, "pool", None)
         return hasattr(pool, "checkedout") and bool(pool.checkedout() < pool.size())
+
+    def address(self) -> str:
+        """A URL for the same database and role that needs no environment, and has no secret."""
+        with closing(self.connect()) as connection:
+            used = connection.settings
+        user, database = (quote(used.pop(name), safe="") for name in ("user", "dbname"))
+        host = used.pop("host", "")
+        # Only a plain name is safe before the path: not a socket's folder, IPv6 or a list.
+        plain = re.fullmatch(r"[\w.-]+", host)
+        place = f"{host}:{used.pop('port', 5432)}" if plain else ""
+        used |= {} if plain else {"host": host}
+        query = urlencode({k: v for k, v in used.items() if v}, quote_via=quote, safe="/")
+        return f"postgresql://{user}@{place}/{database}{'?' * bool(query)}{query}"
 
     def connect(self) -> Connection:
         source = self._source

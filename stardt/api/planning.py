@@ -1,0 +1,130 @@
+"""From a job's spec to the SQL that the database will run for it, with every name checked now."""
+
+from dataclasses import asdict, fields, replace
+
+from sqlglot import exp
+
+from stardt import names, sql
+from stardt.api import predicting, registering
+from stardt.api.learners import DecisionTree
+from stardt.api.locating import locate
+from stardt.api.spec import Options
+from stardt.api.star import Star, comma_list
+from stardt.api.training import check_branches, recorded
+from stardt.engines.base import Engine
+from stardt.errors import InputError
+from stardt.indexes import tables
+from stardt.indexes.building import UNVARYING
+from stardt.indexes.choosing import check_agrees
+from stardt.model.tree import Feature, Fitted, Node, Tree
+from stardt.registry.templates import Stored
+from stardt.star.checks import orphan_count
+from stardt.star.definition import Definition
+from stardt.star.resolve import StarSpec, resolve
+from stardt.star.roles import ROOT
+from stardt.survey.survey import survey
+
+_FREE_IN_SQL = ("max_depth", "max_bins")
+
+
+def obstacle(spec: StarSpec, learner: DecisionTree) -> str | None:
+    """Why SQL alone cannot do this training; None if it can."""
+    if learner.settings.algorithm != "id3":
+        return f"SQL alone retrains only id3, not {learner.settings.algorithm}"
+    own, plain = learner.settings, DecisionTree(algorithm="id3").settings
+    asked = [f.name for f in fields(own) if getattr(own, f.name) != getattr(plain, f.name)]
+    others = {"weight": spec.weight, "categorical": spec.lists.categorical, "index": learner.index}
+    asked += [name for name, value in others.items() if value]
+    beyond = [f"--{name.replace('_', '-')}" for name in asked if name not in _FREE_IN_SQL]
+    return f"SQL alone cannot retrain with {' or '.join(beyond)}" if beyond else None
+
+
+def plan_training(
+    engine: Engine, spec: StarSpec, learner: DecisionTree
+) -> tuple[Fitted, Stored | None]:
+    """A stand-in for the models to come and, if SQL can train them, how: see stardt._retrain."""
+    spec = replace(spec, holdout=learner.holdout)
+    if learner.index is not None:
+        index = tables.find(engine, learner.index)
+        contents = tables.read(engine, index)
+        check_agrees(contents, spec, learner.settings.max_bins, str(index))
+        return _stand_in(engine, contents.star), None
+    if spec.target is None:
+        raise InputError("name what to predict with target, in [train]")
+    star = resolve(engine, spec)
+    if obstacle(spec, learner):
+        return _stand_in(engine, star.definition), None
+
+    settings = learner.settings
+    settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
+    seen = survey(
+        engine,
+        star,
+        star.used_dimensions,
+        max_bins=settings.max_bins,
+        classify_any=bool(learner.task),
+    )
+    check_branches(star.definition, seen.features.kept, settings)
+    # A column that does not vary today may do so on the night.
+    features = tuple(
+        Feature(c.role, c.column, c.type, c.categorical)
+        for c in star.selection.candidates
+        if seen.features.left_out.get((c.role, c.column)) in (None, *UNVARYING)
+    )
+    if not features:
+        raise InputError("no column can be a feature; `stardt inspect` says why")
+    model = replace(_stand_in(engine, star.definition), features=features)
+
+    rows, dialect = model.star, engine.dialect
+    values = [model.target.expression.sql(rows.roles, dialect)]
+    values += [rows.roles.column(f.role, f.column) for f in features]
+    columns = names.distinct_names(["target", *map(model.feature_name, range(len(features)))])
+    flat = rows.rows(dialect, dict(zip(columns, values, strict=True)), roles=star.used_dimensions)
+    doubtful = [role for role in star.used_dimensions if role not in star.found.enforced]
+    counts = [
+        orphan_count(rows.roles, r) if r in doubtful else 0 for r in range(len(model.orphans))
+    ]
+    listed = [sql.call("to_jsonb", exp.Array(expressions=list(map(sql.value, counts))))]
+    orphans = rows.rows(dialect, listed, roles=doubtful, where=[rows.trains(dialect)])
+    return model, {
+        "model": {**asdict(model), "learner": recorded(settings)},
+        "query": dialect.render(flat),
+        "columns": columns,
+        "orphans": dialect.render(orphans if doubtful else sql.select(listed)),
+        "trial": registering.trial(locate(engine, model, StarSpec())),
+    }
+
+
+def _stand_in(engine: Engine, star: Definition) -> Fitted:
+    """One leaf over the star, which is enough to resolve the names in [predict]."""
+    assert star.target
+    leaf, orphans = Tree((Node((1,)),)), (0,) * len(star.roles.all)
+    return Fitted(engine.dialect.name, star, orphans, ("0",), (), {}, (leaf,))
+
+
+def plan_scoring(engine: Engine, model: Fitted, options: Options) -> Stored:
+    if "into" not in options:
+        raise InputError("name the table of scores with into, in [predict]")
+    rows = {name: options[name] for name in options.keys() & {"schema", "table", "key", "where"}}
+    request = predicting.Request(
+        Star(None, **rows).spec,
+        comma_list(options.get("keep")),
+        options.get("reason", False),
+        allow_orphans=True,  # today's do not matter: each run checks its own
+        mode=options.get("mode", "replace"),
+    )
+    here = locate(engine, model, request.spec)
+    into = predicting.output_for(here, request, options["into"])
+    if into not in engine.catalog.tables and not engine.catalog.may_create_in(into.schema):
+        raise InputError(f"there is no schema {into.schema} in which you may create {into.name}")
+    source = registering.source_of(here, request, ["model_version", "scored_at"])
+    source["allow_orphans"] = options.get("allow_orphans", False)
+    return {"source": source, "into": asdict(into), "mode": request.mode}
+
+
+def pinned_options(engine: Engine, options: Options, model: Fitted) -> Options:
+    """A run must find the same root or index, whatever its search path."""
+    if "index" in options:
+        index = tables.find(engine, options["index"])
+        return {**options, "index": engine.dialect.render(sql.table(index.name, index.schema))}
+    return {**options, "table": engine.dialect.render(model.star.roles[ROOT].table.sql())}

@@ -1,0 +1,124 @@
+"""The SQL that the registry stores, so that the database can score and compare with no Python.
+
+A version's `scoring` knows the model, and nothing of whose rows it will score. A `source`, which a
+view or a job holds, knows the rows and nothing of the model. Each has a query with gaps, as a
+template for PostgreSQL's format(), and sql/scoring.sql fits one into the other.
+"""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.base import Engine
+from stardt.engines.catalog import TableName
+from stardt.engines.dialect import Dialect
+from stardt.model import scoring
+from stardt.model.formats import node_records, rule
+from stardt.model.tree import Fitted
+from stardt.sql import Expr
+from stardt.star.definition import Definition
+from stardt.star.identity import Identity
+from stardt.star.roles import ROOT, Roles
+
+Stored = dict[str, Any]
+
+_GAP = f"stardt_gap_{secrets.token_hex(8)}"  # in no name or value of a user's
+
+
+def _gap(number: int) -> Expr:
+    return exp.Var(this=f"{_GAP}{number}")
+
+
+def _template(query: Expr, dialect: Dialect) -> str:
+    text = dialect.render(query).replace("%", "%%")
+    return text.replace(f"{_GAP}1", "%1$s").replace(f"{_GAP}2", "%2$s")
+
+
+def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
+    """`query` has gaps for the root's rows and for a list of their columns to carry along.
+
+    It `reads` some columns of the root and uses some `features`. It gives `columns`, and `reason`.
+    """
+    roles = model.star.roles
+    gapped = Roles((replace(roles[ROOT], table=TableName("", _GAP)), *roles.all[1:]))
+    query = scoring.prediction_query(
+        model, Definition(gapped), dialect, [(ROOT, _GAP)], reason=True
+    )
+    columns = query.named_selects[1:-1]
+    read = {c.name for c in query.find_all(exp.Column) if c.table == roles.aliases[ROOT]}
+    for node in list(query.find_all(exp.Table, exp.Column)):
+        if node.name == _GAP:
+            node.this.replace(_gap(1)) if isinstance(node, exp.Table) else node.replace(_gap(2))
+    own = {f.column for f in model.features if f.role == ROOT}
+    for link in (roles[role] for role in roles.children(ROOT)):
+        own.update(link.foreign_key, (test.column for test in link.parent_tests))
+    return {
+        "query": _template(query, dialect),
+        "reads": sorted(read & own),
+        "columns": columns,
+        "features": [model.features.index(feature) for feature in model.used_features],
+    }
+
+
+def nodes_of(model: Fitted) -> list[Stored]:
+    """The rows of stardt.nodes and stardt.rules."""
+    records: list[Stored] = []
+    for record in node_records(model):
+        counts = {label: record.pop(f"count_{label}") for label in model.classes}
+        leads = None if record["feature"] else rule(model, int(record["node"] or 0))
+        records.append({**record, "counts": counts, "rule": leads})
+    return records
+
+
+def source(
+    engine: Engine,
+    rows: Definition,
+    kept: Mapping[str, Expr],
+    roles: Iterable[int] = (),
+    where: Sequence[Expr] = (),
+) -> Stored:
+    """`query` has a gap for the columns that a model reads from the root, which is called `alias`.
+
+    It carries a column for each of `names`, and was written for the search `path`.
+    """
+    carried = (
+        exp.alias_(c, f"stardt_kept_{i}", copy=False) for i, c in enumerate(kept.values(), 1)
+    )
+    query = rows.all_rows(engine.dialect, [_gap(1), *carried], roles=roles, where=where)
+    [(path,)] = engine.rows(sql.select([sql.call("current_setting", sql.string("search_path"))]))
+    return {
+        "query": _template(query, engine.dialect),
+        "alias": rows.roles.aliases[ROOT],
+        "table": asdict(rows.roles[ROOT].table),
+        "names": list(kept),
+        "path": path,
+    }
+
+
+def trial(engine: Engine, star: Definition, identity: Identity, existed: Expr | None) -> Stored:
+    """The source on which a version is compared with others that have the same `question`.
+
+    `existed` is false for rows that are known to have arrived after training.
+    """
+    dialect, roles = engine.dialect, star.roles
+    star = replace(star, identity=identity)
+    assert star.target
+    kept = {
+        "id": sql.cast(sql.call("row", *identity.values(roles, dialect)), "text"),
+        "actual": star.label(dialect),
+        "held": sql.all_of([*star.filters(dialect), star.held(dialect)]),
+        "seen": sql.coalesce(sql.all_of([star.may_have_trained(dialect), existed]), sql.any_of([])),
+    }
+    everything = replace(star, where=(), holdout=None, weight=None)
+    labelled = sql.not_null(star.label(dialect))
+    question = [
+        asdict(roles[ROOT].table),
+        [part.expression.text for part in identity.parts],
+        " ".join(star.target.expression.resolved_text(roles).split()),
+    ]
+    rows = source(engine, everything, kept, star.expression_roles, [labelled])
+    return {**rows, "question": question}
