@@ -15,6 +15,7 @@ Expr = exp.Expr
 Operand = Expr | int
 T = TypeVar("T")
 
+READS_CLOCK = r"(?i)\b(now|today|age(?=\s*\()|current_(date|time\w*)|localtime\w*|\w+_timestamp)\b"
 SETS_IN_A_PASS = 32  # each group's row is as wide as all the sets together
 
 
@@ -263,6 +264,12 @@ def union_all(queries: Sequence[Expr]) -> Expr:
     half = len(queries) // 2
     left, right = union_all(queries[:half]), union_all(queries[half:])
     return exp.Union(this=subquery(left), expression=subquery(right), distinct=False)
+
+
+def with_stored(alias: str, stored: Expr, query: Expr) -> exp.Select:
+    """A query that reads another several times, by an alias."""
+    whole = select([everything()], query)
+    return whole.with_(name(alias), stored, materialized=True, copy=False)
 
 
 def each_of(keys: Iterable[Expr]) -> list[Expr]:

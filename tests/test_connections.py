@@ -10,6 +10,7 @@ import duckdb
 import pytest
 
 import stardt
+from stardt.engines.postgres.engine import PostgresEngine
 from tests.support.checks import grow
 from tests.support.shop import load_shop
 
@@ -184,3 +185,44 @@ def test_ctrl_c_stops_duckdb(duck, tmp_path):
         assert process.wait(30) == 130
     assert "Traceback" not in log.read_text()
     assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("condition", "connections"), [("true", 3), ("now() > '2020-01-01'", 1)], ids=["plain", "clock"]
+)
+def test_a_view_is_shared_among_connections_unless_it_reads_the_clock(
+    postgres, condition, connections
+):
+    load_shop(postgres)
+    postgres.run(f"CREATE VIEW recent AS SELECT * FROM orders WHERE {condition}")
+    statements = []
+    options = {"features": "kilos", "show_sql": lambda statement, _: statements.append(statement)}
+    shared = grow(postgres.star("recent", "late", **options), jobs=3)
+    assert sum(s.startswith("BEGIN") for s in statements) == connections
+    assert shared.show("rules").replace("recent", "orders") == grow(
+        postgres.star("orders", "late", features="kilos"), jobs=1
+    ).show("rules")
+
+
+def test_what_comes_to_the_client_does_not_grow_with_the_rows(postgres, monkeypatch):
+    received = []
+    run = PostgresEngine._run
+
+    def measured(*arguments):
+        rows = run(*arguments)
+        values = (value for row in rows for value in row)
+        received.append(sum(len(v) if isinstance(v, memoryview | str) else 8 for v in values))
+        return rows
+
+    monkeypatch.setattr(PostgresEngine, "_run", measured)
+    sizes = []
+    for rows in (70_000, 280_000):
+        postgres.run(f"""
+            CREATE TABLE t{rows} AS
+            SELECT sin(i) AS a, cos(3.0 * i) AS b, sin(i) > sin(7.0 * i) AS y
+            FROM generate_series(1, {rows}) AS s(i)""")
+        received.clear()
+        grow(postgres.star(f"t{rows}", "y"), max_depth=2, jobs=1, strategy="bitmap")
+        sizes.append(sum(received))
+    assert sizes[1] < 2 * sizes[0]
+    assert sizes[1] < 280_000  # less than a byte for each row

@@ -29,7 +29,9 @@ class StarCounter:
     def __init__(
         self, engine: Engine, definition: Definition, layout: Layout, census: Census, strategy: str
     ) -> None:
-        self._parts = max(1, parts_of_a_bin(engine.dialect.costs, [census.rows]))
+        self._parts = max(
+            1, parts_of_a_bin(engine.dialect.costs, len(layout.features), [census.rows])
+        )
         layout = layout.divided(int(self._parts))
         self._engine, self._layout, self.grid = engine, layout, layout.grid
         self._planner = Planner(strategy, engine.dialect.costs, definition.roles, layout, census)
@@ -68,7 +70,10 @@ class StarCounter:
 
     def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
         engine = self._engine
-        merging = int(self._parts / parts_of_a_bin(engine.dialect.costs, live.values()))
+        merging = int(
+            self._parts
+            / parts_of_a_bin(engine.dialect.costs, len(self.grid.features), live.values())
+        )
         if merging > self._layout.merging:
             self._layout = self._layout.merged(merging)
             self.grid = self._layout.grid

@@ -83,8 +83,15 @@ class _Encoder:
         if census.weights and (weight := definition.row_weight(dialect)):
             own[WEIGHT] = census.weights.as_integer(weight, dialect)
         source = RoleRows(self._engine, definition, ROOT)
-        shards = self._engine.shards(self._roles.aliases[ROOT])
+        shards = self._engine.shards(self._roles.aliases[ROOT], self._varied())
         return [self._coded(source, own, shard) for shard in shards]
+
+    def _varied(self) -> list[Expr]:
+        """A few of the root's columns, in which most of its rows differ."""
+        features = (self._layout.features[f] for f in self._layout.of_role(ROOT))
+        widest = sorted(features, key=lambda f: (not f.bins.coarse, -f.bins.codes))[:2]
+        keys = [key for role in self._children(ROOT)[:2] for key in self._roles.foreign_key(role)]
+        return [*keys, *(self._roles.column(ROOT, feature.column) for feature in widest)]
 
     def dimension(self, role: int) -> WorkTable:
         links = {f"link_{i}": column for i, column in enumerate(self._roles.own_key(role))}

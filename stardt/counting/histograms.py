@@ -1,7 +1,7 @@
 """The AVC sets of a batch of nodes, from one statement for each working table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -67,15 +67,22 @@ def _count(
     slots = {node: slot for slot, node in enumerate(nodes)}
     measures = columns.measures(partition.table.columns)
     summed = columns.summed(measures)
-    queries = []
-    for first in range(0, len(packs), sql.SETS_IN_A_PASS):
-        some = packs[first : first + sql.SETS_IN_A_PASS]
-        source = partition.rows(slots, [LABEL, *measures, *map(code_name, chain(*some))])
-        if in_order and not partition.in_order:
-            source.order_by(sql.column(NODE), copy=False)
-        numbered = {first + i: key(pack) for i, pack in enumerate(some)}
-        queries.append(engine.dialect.group_by_each(source, numbered, len(packs), summed))
-    found, *sums = engine.gather(sql.union_all(queries), [np.int64] * (1 + len(summed)))
+    source = partition.rows(slots, [LABEL, *measures, *map(code_name, partition.features)])
+    if in_order and not partition.in_order:
+        source.order_by(sql.column(NODE), copy=False)
+    passes = sql.chunks(range(len(packs)), sql.SETS_IN_A_PASS)
+    read = source if len(passes) == 1 else sql.table("counted")
+    keys = ({number: key(packs[number]) for number in some} for some in passes)
+    query = sql.union_all([engine.dialect.group_by_each(read, k, len(packs), summed) for k in keys])
+    if len(passes) > 1:
+        query = sql.with_stored("counted", source, query)
+    # Keys and plain counts are most of what the client holds, so they come as short as they can.
+    most = [
+        groups * max(grid.codes[pack].prod() for pack in packs) * len(packs),
+        sum(nodes.values()),
+    ]
+    types = [np.int32 if n < 2**31 else np.int64 for n in most] + [np.int64] * (len(summed) - 1)
+    found, *sums = engine.gather(query, types)
 
     packed, number = np.divmod(found, len(packs))
     order = np.argsort(number.astype(np.int16), kind="stable")
@@ -87,7 +94,7 @@ def _count(
         slot, label, *code = np.unravel_index(
             packed[part], (len(nodes), layout.classes, *grid.codes[pack])
         )
-        amounts = [column[part] for column in sums]
+        amounts = [column[part].astype(np.int64) for column in sums]
         for feature, own in zip(pack, code, strict=True):
             yield (slot * grid.size + grid.first[feature] + own, label, *amounts)
 

@@ -28,6 +28,7 @@ _MORE_STATEMENTS_FOR_BITMAPS = 150
 _PASSES = 3.5  # over the rows, to count a tree of usual depth
 _MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too little
 BINS_A_ROOT = 1.8
+_USUAL_FEATURES = 40
 _USUAL_BITS = 16  # of a column that counts in steps
 
 
@@ -57,14 +58,15 @@ def bitmap_choice(
     return None if hopeless or len(census.classes.rows) > _MOST_CLASSES_FOR_BITMAPS else pays
 
 
-def parts_of_a_bin(costs: Costs, nodes: Collection[int]) -> float:
+def parts_of_a_bin(costs: Costs, features: int, nodes: Collection[int]) -> float:
     """How finely to count nodes of these sizes: a power of two, in parts of the survey's bins.
 
     Where the label is mostly noise, a bin is ruled out only if it holds fewer rows than about the
-    square root of its node's.
+    square root of its node's. Among many features the best gains more, and rules out wider bins.
     """
     usual_rows = sum(rows * rows for rows in nodes) / sum(nodes)
     parts = BINS_A_ROOT * math.sqrt(usual_rows) / COARSE_BINS
+    parts /= min(max(1, features / _USUAL_FEATURES), 2)
     return min(2.0 ** round(math.log2(parts)), costs.most_parts)
 
 

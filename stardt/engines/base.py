@@ -105,8 +105,11 @@ class Engine(ABC):
     def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
         """The type of a query's one column, and the engine's name for it."""
 
-    def shards(self, alias: str) -> list[Expr | None]:
-        """For each connection, the test for its part of the root's rows."""
+    def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
+        """For each connection, the test for its part of the root's rows.
+
+        Rows that cannot be parted by their place are parted by their `varied` values.
+        """
         return [None]
 
     def sample(self, table: TableName, alias: str, share: float) -> tuple[Expr, Expr | None]:

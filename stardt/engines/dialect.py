@@ -118,7 +118,7 @@ class Dialect(ABC):
 
     def group_by_each(
         self,
-        rows: exp.Select,
+        rows: Expr,
         keys: Mapping[int, tuple[Expr, int]],
         places: int,
         sums: Mapping[str, Expr],

@@ -23,7 +23,7 @@ from stardt.learning.settings import Settings
 from stardt.learning.variance import VarianceJudge
 
 # Budgets, in statistics held, that keep the client's memory the same for any number of rows.
-BATCH_CELLS = 1_500_000
+BATCH_CELLS = 1_200_000
 KEPT_CELLS = 4_000_000
 MOST_NODES = 200_000
 

@@ -14,7 +14,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
-from stardt import names
+from stardt import names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Table
 from stardt.engines.dialect import Dialect
@@ -23,7 +23,6 @@ from stardt.sql import Expr
 from stardt.star.roles import ROOT, Roles
 
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into, exp.Lock, exp.Placeholder)
-_CLOCK = r"(?i)\b(now|today|age|current_(date|time\w*)|localtime\w*|\w+_timestamp)\b"
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Expression:
 
     @property
     def reads_clock(self) -> bool:
-        return not self.bare_column and re.search(_CLOCK, self.text) is not None
+        return not self.bare_column and re.search(sql.READS_CLOCK, self.text) is not None
 
     @property
     def spans_rows(self) -> bool:

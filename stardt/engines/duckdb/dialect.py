@@ -51,7 +51,7 @@ class DuckDBDialect(Dialect):
 
     def group_by_each(
         self,
-        rows: exp.Select,
+        rows: Expr,
         keys: Mapping[int, tuple[Expr, int]],
         places: int,
         sums: Mapping[str, Expr],
@@ -63,8 +63,7 @@ class DuckDBDialect(Dialect):
             for i, own in zip(keys, sql.columns(named).values(), strict=True)
         ]
         keyed = sql.select(named | sql.columns_in(sums.values()), rows)
-        query = sql.select(sql.columns(["key", *sums]), sql.union_all(each))
-        return query.with_(sql.name("keyed"), keyed, materialized=len(each) > 1, copy=False)
+        return sql.with_stored("keyed", keyed, sql.union_all(each))
 
     def array_text(self, items: str) -> str:
         return f"[{items}]"

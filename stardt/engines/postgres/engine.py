@@ -5,6 +5,7 @@ the root's pages and keeps temp tables of its own, all under one exported snapsh
 """
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -32,8 +33,13 @@ T = TypeVar("T")
 
 PAGES_WORTH_SHARDING = 1000
 MOST_AUTOMATIC_JOBS = 4
-_BINARY: dict[type, tuple[str, str]] = {np.int64: ("int8", ">i8"), np.float64: ("float8", ">f8")}
-_PAGE_BYTES = 8192
+_BINARY: dict[type, tuple[str, str]] = {
+    np.int32: ("int4", ">i4"),
+    np.int64: ("int8", ">i8"),
+    np.float64: ("float8", ">f8"),
+}
+_PAGE_BYTES, _ROWS_A_PAGE = 8192, 100
+_UNSHARED = r'"(Foreign Scan|Function Scan|Custom Scan|Sample Scan|Limit|pg_temp\w*)"'
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _BEGIN_LATEST = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
@@ -50,6 +56,7 @@ class PostgresEngine(Engine):
         self._threads = ThreadPoolExecutor(max_workers=64)
         self._in_transaction = self._main.nested
         self._storage: dict[TableName, Storage] = {}
+        self._root: TableName | None = None
         self._root_pages = 0
         self._server_jobs = 1
         self._callers_settings: list[Row] = []
@@ -69,7 +76,8 @@ class PostgresEngine(Engine):
         if self.access.works and not may_temp:
             raise InputError(f"this needs temporary tables; ask for: {grant}")
         self._storage = self.catalog.storage(tables)
-        self._root_pages = (self._storage[tables[0]].pages or 0) if tables else 0
+        if tables:
+            self._root, self._root_pages = tables[0], self._storage[tables[0]].pages or 0
         if self._main.nested:
             self._callers_settings = self._run(self._main, QUERIES["current_settings"])
         else:
@@ -93,19 +101,30 @@ class PostgresEngine(Engine):
     def spread(self, jobs: int | None, size: int | None = None) -> None:
         if self.access is Access.BUILD:  # what is kept is made from one connection's tables
             return
+        root_pages = self._root_pages or self._view_pages()
         if jobs is None:
-            pages = self._root_pages if size is None else size // _PAGE_BYTES
+            pages = root_pages if size is None else size // _PAGE_BYTES
             worthwhile = pages >= PAGES_WORTH_SHARDING
             jobs = min(self._server_jobs, MOST_AUTOMATIC_JOBS) if worthwhile else 1
         # Other connections would not see the uncommitted rows of a caller's transaction.
-        if jobs > 1 and self._root_pages and not self._main.nested:
+        if jobs > 1 and root_pages and not self._main.nested:
             self._add_connections(jobs)
 
+    def _view_pages(self) -> int:
+        """Roughly, for a root that is a view; 0 if two connections might see other rows in it."""
+        if self._root is None or not self._storage[self._root].lockable:
+            return 0
+        plan = self._plan(f"SELECT * FROM {self._name(self._root)}")
+        if re.search(_UNSHARED, text := json.dumps(plan)) or re.search(sql.READS_CLOCK, text):
+            return 0
+        return int(plan["Plan Rows"]) // _ROWS_A_PAGE + 1
+
     def estimate_rows(self, table: TableName) -> int:
-        [([plan],)] = self._run(
-            self._main, f"EXPLAIN (FORMAT JSON) SELECT FROM {self._name(table)}"
-        )
-        return int(plan["Plan"]["Plan Rows"])
+        return int(self._plan(f"SELECT FROM {self._name(table)}")["Plan Rows"])
+
+    def _plan(self, query: str) -> Any:
+        [([explained],)] = self._run(self._main, f"EXPLAIN (VERBOSE, FORMAT JSON) {query}")
+        return explained["Plan"]
 
     def _add_connections(self, jobs: int) -> None:
         [(snapshot,)] = self._run(self._main, "SELECT pg_export_snapshot()")
@@ -178,8 +197,12 @@ class PostgresEngine(Engine):
         [(declared, *base)] = self._run(self._main, QUERIES["type"], {"type": oid})
         return declared, column_type(*base)
 
-    def shards(self, alias: str) -> list[Expr | None]:
+    def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
         count = len(self._connections)
+        if count > 1 and not self._root_pages:  # a view has no pages, so each reads all of it
+            hashed = sql.call("hash_record", sql.call("row", 0, *varied))
+            shard = sql.remainder(sql.bit_and(hashed, 2**31 - 1), count)
+            return [sql.equal(shard, i) for i in range(count)]
 
         def starts(shard: int) -> Expr:
             return sql.cast(sql.string(f"({self._root_pages * shard // count},0)"), "tid")
