@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.cases import CASES, MODES, PEERS, SERVER_SETTINGS, Case
-from benchmarks.contenders import Result, run_peer, run_stardt
+from benchmarks.contenders import Result, run_peer, run_scoring, run_stardt
 from benchmarks.measure import RunError
 from benchmarks.report import Row, table
 from benchmarks.sources import Engine, open_engine
@@ -69,12 +69,15 @@ def compare(engine: Engine, cases: list[Case], options: argparse.Namespace) -> l
     contenders: dict[str, Callable[[], Result]] = {}
     for case in cases:
         mode = MODES[case.mode]
+        mode = replace(mode, strategy=options.strategy or mode.strategy)
         task = (source, workload, mode.depth or options.max_depth)
+        ours, theirs = partial(run_stardt, mode), partial(run_peer, PEERS[case.peer])
+        if mode.scores:
+            ours, theirs = partial(run_scoring, None, mode), partial(run_scoring, case.peer, mode)
         if options.only != "peers":
-            mode = replace(mode, strategy=options.strategy or mode.strategy)
-            contenders[f"stardt {case.mode}"] = partial(run_stardt, mode, *task)
+            contenders[f"stardt {case.mode}"] = partial(ours, *task)
         if options.only != "stardt":
-            contenders[_peer_run(case)] = partial(run_peer, PEERS[case.peer], *task)
+            contenders[_peer_run(case)] = partial(theirs, *task)
 
     # Contenders take turns, so that a slow spell of the machine falls on all of them.
     results: dict[str, list[Result] | None] = {name: [] for name in contenders}

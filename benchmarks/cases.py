@@ -27,6 +27,7 @@ class Mode:
     api: bool = False
     defaults: bool = False  # No learner option at all, so the tree is pruned.
     depth: int | None = None  # In place of --max-depth, for the peer too.
+    scores: bool = False  # What is timed is scoring into a new table, with a tree made beforehand.
 
 
 MODES = {
@@ -36,6 +37,7 @@ MODES = {
     "defaults": Mode(defaults=True, depth=10),
     "binned": Mode(bins=BINS),
     "index": Mode(bins=BINS, stored_index=True),
+    "scoring": Mode(bins=BINS, scores=True),
     "id3": Mode(("--algorithm", "id3"), strategy="bitmap"),
     "id3-index": Mode(("--algorithm", "id3"), strategy="bitmap", stored_index=True),
 }
@@ -59,6 +61,8 @@ PEERS = {
     "sklearn": Peer("export + sklearn", "export_sklearn", "gini", 0.003),
     "lightgbm": Peer("export + LightGBM", "export_lightgbm", "log_loss", 0.003),
     "expert": Peer("expert", "expert", "log_loss", 0.003),
+    "copy-back": Peer("export, predict, COPY back", "export_scores", "gini", 1e-4),
+    "expert-scores": Peer("expert", "export_scores", "gini", 1e-4),
     "joinboost": Peer("JoinBoost", "joinboost_tree", "gini", 0.003),
     "id3-view": Peer("ID3_View", "id3_view", "log_loss", 1e-9),
     "id3-memory": Peer("export + ID3", "export_id3", "log_loss", 1e-9),
@@ -100,6 +104,8 @@ CASES = [
     Case("duckdb", "flights", "exact", "sklearn", 2),
 ]
 for engine in ("postgres", "duckdb"):
+    CASES += [Case(engine, "tpch", "scoring", "copy-back", 3)]
+    CASES += [Case(engine, "tpch", "scoring", "expert-scores")]
     CASES += [Case(engine, "flights", mode, "sklearn", 1) for mode in ("api", "defaults")]
     CASES += [Case(engine, "titanic1", "exact", "sklearn", 1)]
     CASES += [Case(engine, shape.name, "exact", "sklearn", 1) for shape in SHAPES]

@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.cases import Mode, Peer
+from benchmarks.cases import PEERS, Mode, Peer
 from benchmarks.measure import RunError, Usage, run
 from benchmarks.quality import Quality
+from benchmarks.scores import TABLE
 from benchmarks.sources import Source
 from benchmarks.workloads import Workload
 
@@ -47,6 +48,33 @@ def run_stardt(mode: Mode, source: Source, workload: Workload, depth: int) -> Re
         output, usage = run([*command, "--out", model, "--json"], source.temp_files)
         nodes, _ = run([STARDT, "show", model, "--format", "nodes"])
     return Result(usage, Quality.of_nodes(nodes), json.loads(output)["statements"])
+
+
+def run_scoring(
+    peer: str | None, mode: Mode, source: Source, workload: Workload, depth: int
+) -> Result:
+    """Score every row into a new table: with stardt, or with the peer of that name."""
+    model = source.folder / f"{workload.name}-depth-{depth}.json"
+    if not model.exists():
+        learner = ["--max-bins", str(mode.bins), "--max-depth", str(depth), "--prune", "none"]
+        star = _star_options(source, workload)
+        run([STARDT, "train", source.address, *star, *learner, "--out", str(model)])
+    if peer is None:
+        command = [
+            STARDT,
+            "predict",
+            source.address,
+            str(model),
+            "--into",
+            f"{workload.schema}.{TABLE}",
+        ]
+    else:
+        module = f"benchmarks.peers.{PEERS[peer].module}"
+        command = [sys.executable, "-m", module, source.address, workload.name, str(model), peer]
+    count_and_drop = [sys.executable, "-m", "benchmarks.scores", source.address, workload.schema]
+    run(count_and_drop)  # A run that was killed may have left one.
+    _, usage = run(command, source.temp_files)
+    return Result(usage, Quality.of_leaves(json.loads(run(count_and_drop)[0])))
 
 
 def _star_options(source: Source, workload: Workload) -> list[str]:

@@ -69,7 +69,7 @@ def _cells(row: Row) -> tuple[str, ...]:
             target += " (missed)"
     if row.failure:
         check = f"FAILED: {row.failure}"
-    statements = str(row.ours[0].statements) if row.ours else "-"
+    statements = str(row.ours[0].statements or "-") if row.ours else "-"
     return (
         *(case.engine, case.workload, case.mode, PEERS[case.peer].title, seconds, ratio, target),
         *(memory, temp, statements, gini, log_loss, check),

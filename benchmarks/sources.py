@@ -20,6 +20,7 @@ class Source:
     engine: str
     address: str  # stardt's SOURCE.
     temp_files: list[tuple[Path, str]]
+    folder: Path  # For what is kept beside the data.
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,14 @@ class Engine:
         if self.url:
             # The files of temporary tables, then those of sorts and hashes that spill.
             patterns = ["base/*/t[0-9]*", "base/pgsql_tmp/**/*"]
-            source = Source(self.name, self.url, [(self.folder, glob) for glob in patterns])
+            source = Source(
+                self.name, self.url, [(self.folder, glob) for glob in patterns], self.folder
+            )
         else:
             path = self.folder / f"{workload.name}.duckdb"
-            source = Source(self.name, str(path), [(self.folder, f"{path.name}.tmp/*")])
+            source = Source(
+                self.name, str(path), [(self.folder, f"{path.name}.tmp/*")], self.folder
+            )
 
         # Written last, so that an interrupted load is done again.
         loaded = self.folder / f"{workload.name}.loaded"

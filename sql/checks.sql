@@ -1,4 +1,4 @@
--- What a job checks before it scores. These mirror stardt/api/locating.py, which `predict` uses.
+-- What a job checks before it trains or scores. These mirror stardt/api/locating.py, which `predict` uses.
 
 CREATE OR REPLACE FUNCTION stardt._column_names(relation regclass, places smallint[]) RETURNS text[]
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -26,9 +26,22 @@ BEGIN
          GROUP BY %1$s HAVING count(*) > 1 LIMIT 1', listed, relation, alias, tests), path) #>> '{}';
     IF repeated IS NOT NULL THEN
         RAISE cardinality_violation USING MESSAGE = format(
-            '%s has several rows with (%s) = %s, so some rows would have several scores',
+            '%s has several rows with (%s) = %s, which must identify one row',
             relation, listed, repeated);
     END IF;
+END
+$$;
+
+-- The same for a list that the driver made: the keys that a stored query relies on.
+CREATE OR REPLACE PROCEDURE stardt._check_keys(keys jsonb, path text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key jsonb;
+BEGIN
+    FOR key IN SELECT jsonb_array_elements(keys) LOOP
+        CALL stardt._check_unique((key ->> 'table')::regclass, quote_ident(key ->> 'alias'),
+                                  stardt._texts(key -> 'columns'), key ->> 'tests', path);
+    END LOOP;
 END
 $$;
 
@@ -45,10 +58,7 @@ DECLARE
     counted jsonb;
     fault text;
 BEGIN
-    IF source -> 'unproven_key' <> '[]' THEN
-        CALL stardt._check_unique(
-            relations[1]::regclass, '', stardt._texts(source -> 'unproven_key'), 'true', path);
-    END IF;
+    CALL stardt._check_keys(source -> 'keys', path);
     FOR link IN SELECT * FROM stardt._links(model, features) LOOP
         relations[link.role + 1] := link.relation;
         CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key, concat_ws(

@@ -108,6 +108,7 @@ DECLARE
     columns text[] := stardt._texts(plan -> 'columns');
     grown jsonb;
 BEGIN
+    CALL stardt._check_keys(plan -> 'keys', plan #>> '{trial,path}');
     PERFORM set_config('search_path', plan #>> '{trial,path}', true);
     EXECUTE 'CREATE TEMPORARY VIEW stardt_star AS ' || (plan ->> 'query');
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);

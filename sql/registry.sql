@@ -67,6 +67,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM stardt.views v
     JOIN pg_description d ON description = v.mark AND classoid = 'pg_class'::regclass
     JOIN pg_class c ON c.oid = d.objoid AND relkind = 'v'
+        AND pg_get_userbyid(relowner) = current_user  -- anyone can copy a comment
     JOIN pg_namespace n ON n.oid = relnamespace
     WHERE v.owner = current_user AND v.name = model_name
     ORDER BY 1, 2

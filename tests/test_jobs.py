@@ -146,6 +146,39 @@ def test_sql_checks_what_it_scores(pg, change, message):
     assert pg.run(SCORES) == [("cart@1", 200, 40)]
 
 
+def test_sql_neither_trains_nor_scores_through_a_key_that_has_become_duplicated(pg):
+    pg.run("CREATE TABLE places AS SELECT id, 'all' AS zone FROM regions")
+    train = TRAIN | {"join": "customers.region_id = places.id"}
+    create(pg, train, {})
+    run_in_sql(pg)
+    for sections in [(train, {}), ({}, INTO | {"model": "late", "keep": "zone"})]:
+        create(pg, *sections)
+        pg.run("INSERT INTO places VALUES (0, 'twin')")
+        with pytest.raises(psycopg2.Error, match="places has several rows"):
+            run_in_sql(pg)
+        pg.run("DELETE FROM places WHERE zone = 'twin'")
+
+
+def test_a_callers_connection_serves_a_whole_job_and_is_left_as_found(pg):
+    with pg.engine() as engine, engine.connect() as connection:
+        for source in (engine, connection):
+            stardt.create_job(source, "nightly", {"train": TRAIN, "predict": INTO})
+            assert stardt.run_job(source, "nightly").rows == 200
+        path = connection.exec_driver_sql("SHOW search_path").scalar()
+        assert stardt.run_job(connection, "nightly").scored_with == "late@3"
+        assert connection.exec_driver_sql("SHOW search_path").scalar() == path
+        connection.rollback()
+    assert pg.run(SCORES) == [("late@2", 200, 40)]
+
+
+def test_a_filter_keeps_the_search_path_that_it_was_written_for(pg):
+    pg.run("CREATE TABLE open AS SELECT 3 AS number")
+    with pg.engine() as engine:
+        wanted = {"where": "orders.id IN (SELECT number FROM open)"}
+        stardt.create_job(engine, "nightly", {"train": TRAIN, "predict": INTO | wanted})
+    assert run_in_python(pg).rows == run_in_sql(Postgres(pg.source, "public")).rows == 1
+
+
 def test_a_run_that_fails_or_is_stopped_is_logged_and_changes_nothing(pg, run):
     create(pg)
     run()

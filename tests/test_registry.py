@@ -131,6 +131,11 @@ def test_a_view_shows_its_reader_only_the_rows_that_policies_allow(pg, cluster):
               CREATE POLICY few ON orders USING (id < 7)""")
     assert reader.run("SELECT count(*) FROM live") == [(7,)]
 
+    pg.run("GRANT CREATE ON SCHEMA shop TO PUBLIC")
+    [(mark,)] = reader.run("SELECT obj_description('live'::regclass)")
+    reader.run(f"CREATE VIEW theirs AS SELECT 1; COMMENT ON VIEW theirs IS '{mark}'")
+    assert stardt.rollback_model(pg.source, "late").version == 1
+
 
 def test_a_lookup_through_the_view_uses_indexes(pg):
     pg.run("""INSERT INTO customers SELECT i, i % 2, 30 FROM generate_series(10, 20000) AS i;

@@ -54,15 +54,22 @@ def encode(column: pa.ChunkedArray) -> np.ndarray:
     return np.asarray(column.cast(pa.float32()).to_numpy(zero_copy_only=False))
 
 
-def export_join(source: str, workload: Workload) -> Rows:
+def joined(workload: Workload, roles: set[Role]) -> str:
+    """The root, joined to these roles and to those on the way to them."""
     alias, schema, root = workload.alias, workload.schema, workload.root
-    columns = [item for role in workload.roles for item in select_list(role, alias(role))]
-    query = f"SELECT {workload.target} AS target, {', '.join(columns)}"
-    query += f" FROM {schema}.{workload.root_name} {alias(root)}"
+    tables = f"{schema}.{workload.root_name} {alias(root)}"
     for parent, role in root.links():
-        pairs = zip(role.via, role.key, strict=True)
-        condition = " AND ".join(f"{alias(parent)}.{a} = {alias(role)}.{b}" for a, b in pairs)
-        query += f" {'LEFT ' * role.orphans}JOIN {schema}.{role.table} {alias(role)} ON {condition}"
+        if roles & {role, *(below for _, below in role.links())}:
+            pairs = zip(role.via, role.key, strict=True)
+            on = " AND ".join(f"{alias(parent)}.{a} = {alias(role)}.{b}" for a, b in pairs)
+            tables += f" {'LEFT ' * role.orphans}JOIN {schema}.{role.table} {alias(role)} ON {on}"
+    return tables
+
+
+def export_join(source: str, workload: Workload) -> Rows:
+    columns = [item for role in workload.roles for item in select_list(role, workload.alias(role))]
+    query = f"SELECT {workload.target} AS target, {', '.join(columns)}"
+    query += f" FROM {joined(workload, set(workload.roles))}"
     if workload.unlabelled:
         query += f" WHERE ({workload.target}) IS NOT NULL"
 

@@ -17,6 +17,7 @@ from stardt.indexes import tables
 from stardt.indexes.building import UNVARYING
 from stardt.indexes.choosing import check_agrees
 from stardt.model.tree import Feature, Fitted, Node, Tree
+from stardt.registry import templates
 from stardt.registry.templates import Stored
 from stardt.star.checks import orphan_count
 from stardt.star.definition import Definition
@@ -90,6 +91,7 @@ def plan_training(
         "model": {**asdict(model), "learner": recorded(settings)},
         "query": dialect.render(flat),
         "columns": columns,
+        "keys": templates.keys(dialect, rows.roles, rows.key, star.used_dimensions),
         "orphans": dialect.render(orphans if doubtful else sql.select(listed)),
         "trial": registering.trial(locate(engine, model, StarSpec())),
     }

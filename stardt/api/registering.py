@@ -99,10 +99,11 @@ def source_of(here: Located, request: predicting.Request, stamps: list[str]) -> 
     taken = [*plain.named_selects, *["reason"] * request.reason, *stamps]
     kept = names.distinct_names((column for _, column in chosen.kept), taken)
     columns = {n: here.roles.column(*place) for n, place in zip(kept, chosen.kept, strict=True)}
+    joined = {*chosen.rows.expression_roles, *(role for role, _ in chosen.kept)}
     return {
-        **templates.source(here.engine, chosen.rows, columns, (role for role, _ in chosen.kept)),
+        **templates.source(here.engine, chosen.rows, columns, joined),
         "key": kept[: len(chosen.key)],
-        "unproven_key": chosen.key if request.spec.key else [],
+        "keys": templates.keys(here.engine.dialect, here.roles, chosen.key, joined),
         "reason": request.reason,
         "allow_orphans": request.allow_orphans,
     }

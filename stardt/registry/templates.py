@@ -99,6 +99,26 @@ def source(
     }
 
 
+def keys(dialect: Dialect, roles: Roles, key: Sequence[str], joined: Iterable[int]) -> list[Stored]:
+    """What each run must find unique, among the rows that pass `tests`: see stardt._check_keys."""
+
+    def entry(role: int, columns: Sequence[str], tests: Iterable[Expr]) -> Stored:
+        return {
+            "table": dialect.render(roles[role].table.sql()),
+            "alias": roles.aliases[role],
+            "columns": columns,
+            "tests": dialect.render(sql.all_of(tests)),
+        }
+
+    links = (
+        entry(
+            role, roles[role].own_key, [*map(sql.not_null, roles.own_key(role)), *roles.tests(role)]
+        )
+        for role in roles.on_the_way(joined)
+    )
+    return [*([entry(ROOT, key, [])] if key else []), *links]
+
+
 def trial(engine: Engine, star: Definition, identity: Identity, existed: Expr | None) -> Stored:
     """The source on which a version is compared with others that have the same `question`.
 
