@@ -7,19 +7,18 @@
 CREATE OR REPLACE FUNCTION stardt._direction(metric text) RETURNS integer
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF metric = 'log_loss' THEN
+    IF metric IN ('log_loss', 'rmse', 'mae') THEN
         RETURN -1;
-    ELSIF metric IN ('accuracy', 'auc') THEN
+    ELSIF metric IN ('accuracy', 'auc', 'r2') THEN
         RETURN 1;
     END IF;
     RAISE invalid_parameter_value USING MESSAGE =
-        format('there is no metric "%s"; there are log_loss, accuracy and auc', metric);
+        format('there is no metric "%s"; there are log_loss, accuracy, auc, rmse, mae and r2', metric);
 END
 $$;
 
--- A query for a version's metrics, as one object, given its scores of some trial rows. The last
--- columns of a classifier are the probabilities of its classes.
-CREATE OR REPLACE FUNCTION stardt._measures(version stardt.versions, scores text) RETURNS text
+-- The last columns of a classifier are the probabilities of its classes.
+CREATE OR REPLACE FUNCTION stardt._class_measures(version stardt.versions, scores text) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($query$
         SELECT jsonb_build_object(
@@ -44,6 +43,18 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
         stardt._texts(version.scoring -> 'columns') AS columns,
         unnest(classes, columns[cardinality(columns) - cardinality(classes) + 1:])
             WITH ORDINALITY AS c(class, probability, place)
+$$;
+
+-- A query for a version's metrics, as one object, given its scores of some trial rows.
+CREATE OR REPLACE FUNCTION stardt._measures(version stardt.versions, scores text) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN version.model -> 'classes' <> '[]' THEN stardt._class_measures(version, scores)
+    ELSE format($query$
+        SELECT jsonb_build_object(
+            'rows', count(*), 'rmse', sqrt(avg(miss * miss)), 'mae', avg(abs(miss)),
+            'r2', 1 - avg(miss * miss) / nullif(var_pop(truth), 0))
+        FROM (SELECT actual::float8 AS truth, prediction - actual::float8 AS miss FROM %s) AS outcomes
+        $query$, scores) END
 $$;
 
 CREATE OR REPLACE FUNCTION stardt._held_out_metrics(version stardt.versions) RETURNS jsonb

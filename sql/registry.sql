@@ -109,8 +109,10 @@ $$;
 
 CREATE OR REPLACE FUNCTION stardt._signature(version stardt.versions) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT string_agg(name || CASE place WHEN 1 THEN ' ' || stardt._sql_type(
-                          version.model #> '{star,target,type}') ELSE '' END, ', ' ORDER BY place)
+    SELECT string_agg(name || CASE WHEN place > 1 THEN ''
+                                   WHEN version.model -> 'classes' = '[]' THEN ' double precision'
+                                   ELSE ' ' || stardt._sql_type(version.model #> '{star,target,type}')
+                              END, ', ' ORDER BY place)
     FROM jsonb_array_elements_text(version.scoring -> 'columns') WITH ORDINALITY AS c(name, place)
 $$;
 

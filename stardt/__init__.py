@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from stardt.api.indexing import Index, build_index, drop_index, list_indexes, refresh_index
     from stardt.api.installing import install
     from stardt.api.jobs import Job, Run, create_job, drop_job, list_jobs, run_job
-    from stardt.api.learners import DecisionTree
+    from stardt.api.learners import DecisionTree, GradientBoosting, RandomForest
     from stardt.api.model import Model, load
     from stardt.api.spec import Spec, load_spec
     from stardt.api.star import Star
@@ -25,10 +25,12 @@ if TYPE_CHECKING:
 __all__ = [
     "DatabaseError",
     "DecisionTree",
+    "GradientBoosting",
     "Index",
     "InputError",
     "Job",
     "Model",
+    "RandomForest",
     "Run",
     "Spec",
     "Star",
@@ -55,6 +57,8 @@ __all__ = [
 # Imported on first use, so that `stardt --help` does not wait for numpy and sqlglot.
 _HOMES = {
     "DecisionTree": "learners",
+    "GradientBoosting": "learners",
+    "RandomForest": "learners",
     "Model": "model",
     "install": "installing",
     "load": "model",

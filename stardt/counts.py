@@ -33,6 +33,11 @@ class Units:
     step: float  # the value of one unit of SUM for each unit of MASS
     square: float = 0  # one unit of SQUARE, in those of SUM**2 / MASS; 0 if there is no SQUARE
 
+    @property
+    def resolution(self) -> float:
+        """The most by which rounding puts out `error`, for each row."""
+        return 4 * self.square
+
     def mean(self, stats: Integers, l2: float = 0) -> float:
         return self.centre + self.step * float(stats[SUM, 0] / (stats[MASS, 0] + l2))
 

@@ -72,6 +72,17 @@ shift_left = partial(_binary, exp.BitwiseLeftShift)
 shift_right = partial(_binary, exp.BitwiseRightShift)
 
 
+def divide(dividend: Expr, divisor: Operand) -> Expr:
+    """Of a double."""
+    return exp.Div(this=_inner(dividend), expression=_inner(divisor), typed=True)
+
+
+def added(terms: Sequence[Operand]) -> Expr:
+    """A sum in a fixed order, and shallow, since engines limit the depth of an expression."""
+    half = len(terms) // 2
+    return add(added(terms[:half]), added(terms[half:])) if half else value(terms[0])
+
+
 def bit_not(operand: Expr) -> Expr:
     return exp.Paren(this=exp.BitwiseNot(this=_inner(operand)))
 

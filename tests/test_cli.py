@@ -31,7 +31,7 @@ def test_from_inspect_to_extract(db, tmp_path):
 
     assert data("inspect", *star)["classes"] == {"false": 160, "true": 40}
     trained = succeed("train", *star, "--out", path)
-    assert trained.stdout.endswith("   62.5%  regions.name\n   37.5%  orders.kilos\n")
+    assert "   62.5%  regions.name\n   37.5%  orders.kilos\nBy table: regions" in trained.stdout
     assert trained.stdout.startswith(succeed("show", path).stdout)
     facts = data("train", *star, "--max-depth", 1)
     assert (facts["leaves"], facts["features"]) == (2, ["orders.kilos", "regions.name"])

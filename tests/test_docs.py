@@ -22,6 +22,8 @@ from tests.support.pages import code_blocks, read_page
 PAGES = [
     "README.md",
     "docs/cli.md",
+    "docs/ensembles.md",
+    "docs/evaluation.md",
     "docs/guide.md",
     "docs/indexes.md",
     "docs/model-file.md",
@@ -115,4 +117,4 @@ def test_the_reference_has_every_command_and_option_and_no_others():
             names.append(f"{name} {word}")
             commands[names[-1]] = command
     assert [name for name in names if f"stardt{name} " not in page] == []
-    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", page)) == options
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]*", page)) == options

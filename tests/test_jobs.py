@@ -13,6 +13,7 @@ import stardt
 from tests.support.cli import refuse, succeed
 from tests.support.database import Postgres
 from tests.support.faults import failure_of, stalled
+from tests.support.samples import Sample, scores
 from tests.support.shop import load_shop
 
 TRAIN = {"schema": "shop", "table": "orders", "target": "late", "algorithm": "id3", "name": "late"}
@@ -300,3 +301,39 @@ def test_pg_cron_retrains_and_scores(cluster):
         assert pg.run(SCORES) == [("late@1", 200, 40)]
         stardt.drop_job(source, "nightly")
         assert pg.run("TABLE cron.job") == []
+
+
+@pytest.mark.parametrize(
+    ("learner", "target", "metric"),
+    [
+        ({}, "number", "rmse"),
+        ({"algorithm": "forest", "trees": 3}, "three", "log_loss"),
+        ({"algorithm": "boost", "trees": 3, "learning_rate": 0.5}, "number", "mae"),
+    ],
+)
+def test_regression_and_ensembles_are_judged_and_scored(installed, learner, target, metric):
+    pg = installed
+    Sample().load(pg)
+    train = {"schema": pg.schema, "table": "t", "target": target, "features": "a,b,c", **learner}
+    into = {"into": f"{pg.schema}.scores", "keep": "w"}
+    with pytest.raises(stardt.InputError, match="cannot judge"):
+        create(pg, train, into, metric="auc" if target == "number" else "rmse")
+    create(pg, train | {"max_depth": 1}, into, metric="mae" if metric == "mae" else None)
+    run_in_python(pg)
+    stardt.load("nightly", pg.source).predict(pg.star(), view="live", keep="a")
+    create(pg, train | {"max_depth": 3}, into, metric="mae" if metric == "mae" else None)
+    second, model = run_in_python(pg), stardt.load("nightly", pg.source)
+    assert second.promoted
+    assert f": {metric} " in second.message
+    assert second.comparison["candidate"][metric] == pytest.approx(
+        getattr(model.evaluation, metric)
+    )
+    for output in ("live", "scores"):
+        said = pg.run(f"SELECT prediction FROM {output} ORDER BY id")
+        assert [value for (value,) in said] == scores(pg, model)[0].tolist()
+    assert pg.run("SELECT count(*) FROM stardt.nodes('nightly')") == [(len(model.nodes()),)]
+    with pytest.raises(stardt.InputError, match="is worse"):
+        stardt.promote_model(pg.source, "nightly@1", metric=metric)
+    [stored] = stardt.list_models(pg.source)
+    again = stardt.load_spec(stored.spec).fit(pg.source)
+    assert again.fitted.trees == model.fitted.trees

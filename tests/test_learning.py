@@ -149,15 +149,16 @@ def test_the_prediction_has_the_targets_type(db, declared, labels):
     type_of = "pg_typeof" if db.name == "postgres" else "typeof"
     same = f"prediction = y AND {type_of}(prediction) = {type_of}(y)"
     scores = db.run(f"SELECT {same}, * FROM scores ORDER BY leaf")
-    assert [(row[0], *row[-2:]) for row in scores] == [(True, 1, 0), (True, 0, 1)]
+    assert [(row[0], *row[-4:-2]) for row in scores] == [(True, 1, 0), (True, 0, 1)]
 
 
 def test_numbers_are_classes_only_if_few_and_whole_or_asked(db):
     db.run("CREATE TABLE t AS SELECT i AS x, i % 100 AS y FROM generate_series(0, 199) AS s(i)")
     assert "taken as 4 classes" in grow(db.star("t", "y % 4")).training.remarks[0]
-    for target, message in [("y", "100 distinct numbers"), ("y % 2 + 0.5", "has fractions")]:
-        with pytest.raises(stardt.InputError, match=message):
-            grow(db.star("t", target))
+    with pytest.raises(stardt.InputError, match="100 distinct whole numbers"):
+        grow(db.star("t", "y"))
+    assert grow(db.star("t", "y % 2 + 0.5")).classes == []
+    assert grow(db.star("t", "y % 2 + 0.5"), task="classification").classes == ["0.5", "1.5"]
     model = grow(db.star("t", "y"), task="classification", max_depth=3)
     assert model.classes == [str(i) for i in range(100)]
     assert_scored_as_counted(db, model)

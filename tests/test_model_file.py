@@ -93,7 +93,7 @@ def test_a_newer_foreign_or_edited_file_is_refused(tmp_path, change, message):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        ("trees", [], "one tree"),
+        ("trees", [], "a tree"),
         ("classes", None, "classes: Input should be"),
         ("dialect", "oracle", "dialect is unknown"),
         ("features.0.role", 7, "role that it does not have"),

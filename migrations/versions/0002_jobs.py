@@ -14,7 +14,7 @@ def upgrade() -> None:
     schedule text,
     scheduler text,
     trains text,  -- the name of a model
-    metric text NOT NULL,
+    metric text,
     training jsonb,  -- how SQL trains it, or else
     obstacle text,  -- why it cannot
     scores text,  -- NAME or NAME@VERSION

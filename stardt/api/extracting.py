@@ -26,7 +26,7 @@ def extract(here: Located, node: int, schema: str) -> dict[str, int]:
         outputs.check_replaceable(engine, name, [table.name for table in here.tables.values()])
     own = {r: [c.name for c in here.tables[r].columns.values() if c.readable] for r in made}
     taken = [name for columns in own.values() for name in columns]
-    counts = names.distinct_names((f"count_{label}" for label in model.classes), taken)
+    counts = names.distinct_names([f"count_{label}" for label in model.classes] or ["count"], taken)
 
     outputs.create_schema(engine, made[ROOT].schema)
     rows = {}

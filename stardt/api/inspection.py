@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stardt.engines.base import Engine
+from stardt.learning.settings import check_choice
 from stardt.log import counted, printable
 from stardt.star.checks import Gaps
 from stardt.star.resolve import StarSpec, resolve
 from stardt.star.roles import ROOT
+from stardt.survey.scale import TASKS, with_task
 from stardt.survey.survey import survey
 
 
@@ -31,21 +33,26 @@ class Inspection:
     target: str | None
     classes: dict[str, int]
     unlabelled: int
+    span: tuple[float, float] | None = None  # the least and greatest value of a regression's target
 
     def __str__(self) -> str:
         lines = list(_draw(self.root, "", ""))
         if self.target is not None:
             listed = [f"{label}: {rows:,}" for label, rows in list(self.classes.items())[:10]]
             more = [f"and {len(self.classes) - 10:,} more"] * (len(self.classes) > 10)
-            lines += ["", f"Target {self.target}", f"  classes: {'; '.join(listed + more)}"]
+            values = f"classes: {'; '.join(listed + more)}"
+            if self.span:
+                values = f"numbers from {self.span[0]:.10g} to {self.span[1]:.10g}"
+            lines += ["", f"Target {self.target}", f"  {values}"]
             lines += [f"  NULL, so not trained on: {self.unlabelled:,}"] * (self.unlabelled > 0)
         return "\n".join(map(printable, lines))
 
     __repr__ = __str__
 
 
-def inspect(engine: Engine, spec: StarSpec) -> Inspection:
-    star = resolve(engine, spec)
+def inspect(engine: Engine, spec: StarSpec, task: str | None) -> Inspection:
+    check_choice("task", task or TASKS[0], TASKS)
+    star = with_task(engine, resolve(engine, spec), task)
     roles, selection = star.found.roles, star.selection
     kept = {role for role in star.found.tables if role not in selection.roles_left_out}
     seen = survey(engine, star, roles.on_the_way({*kept, *star.used_dimensions}))
@@ -72,7 +79,9 @@ def inspect(engine: Engine, spec: StarSpec) -> Inspection:
         )
 
     classes = dict(zip(census.classes.labels, census.classes.rows, strict=True))
-    return Inspection(report(ROOT), spec.target, classes if spec.target else {}, census.unlabelled)
+    span = (census.scale.least, census.scale.greatest) if census.scale else None
+    listed = classes if spec.target and not span else {}
+    return Inspection(report(ROOT), spec.target, listed, census.unlabelled, span)
 
 
 def _draw(role: RoleReport, fork: str, indent: str) -> Iterator[str]:

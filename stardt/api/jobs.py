@@ -58,7 +58,7 @@ class Job:
     schedule: str | None
     scheduler: str | None
     trains: str | None
-    metric: str
+    metric: str | None
     obstacle: str | None  # why stardt.run_job cannot run it
     scores: str | None
     into: str | None
@@ -93,24 +93,25 @@ def create_job(
         raise InputError("--scheduler goes with --schedule")
     schedule = None if schedule is None else scheduling.checked_schedule(schedule)
     options, tracer = _completed(load_spec(spec), name), tracer_for(show_sql)
-    star, learner = options.star(source), options.learner()
-    obstacle = planning.obstacle(star.spec, learner) if options.train else None
+    star, request = options.star(source), options.learner().request()
+    obstacle = planning.obstacle(star.spec, request) if options.train else None
     with routines.transaction(source, tracer) as engine:
         columns: Stored = {
             "schedule": schedule,
             "scheduler": schedule and scheduling.choose_scheduler(engine, scheduler, obstacle),
             "trains": options.train.get("name"),
-            "metric": metric_named(engine, metric or options.train.get("metric", "log_loss")),
+            "metric": metric_named(engine, metric or options.train.get("metric")),
             "obstacle": obstacle,
             "scores": options.predict.get("model"),
         }
         model = _model_to_score(engine, columns["scores"], columns["trains"])
     if options.train:
         with routines.registry(source, Access.WORK, tracer) as engine:
-            stand_in, columns["training"] = planning.plan_training(engine, star.spec, learner)
+            stand_in, columns["training"] = planning.plan_training(engine, star.spec, request)
             options = replace(
                 options, train=planning.pinned_options(engine, options.train, stand_in)
             )
+        columns["metric"] = planning.metric_for(stand_in, columns["metric"])
         model = stand_in if columns["scores"] == columns["trains"] else model
     if options.predict:
         assert model

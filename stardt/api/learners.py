@@ -1,90 +1,217 @@
-"""`DecisionTree`: the learner's options, and `fit`."""
+"""The learners: their options, which are the command line's of the same names, and `fit`."""
 
 import os
 import time
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from stardt import names
 from stardt.api.model import Model, Training
+from stardt.api.request import Request
 from stardt.api.star import Star
 from stardt.api.training import train, train_on_index
-from stardt.counting.planner import STRATEGIES
 from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable
-from stardt.learning.settings import ALGORITHMS, Settings, check_choice, check_whole
+from stardt.learning.ensembles import Boosting, Forest
+from stardt.learning.settings import (
+    ALGORITHMS,
+    COST_COMPLEXITY,
+    DEFAULT_FOLDS,
+    Settings,
+    check_choice,
+)
 from stardt.star.holdout import HoldoutSpec
 
-MOST_JOBS = 64
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
-class DecisionTree:
-    """A classification tree. The parameters are the command line's options of the same names."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class Learner(ABC):
+    """The options that all learners share. As in scikit-learn, they are kept as they were given."""
 
-    def __init__(
-        self,
-        *,
-        algorithm: str = "cart",
-        task: str | None = None,
-        criterion: str | None = None,
-        max_depth: int | None = None,
-        max_leaves: int | None = None,
-        min_samples_leaf: float = 1,
-        min_samples_split: float = 2,
-        min_gain: float = 0.0,
-        prune: str | None = None,
-        max_bins: int | None = None,
-        holdout: float | None = None,
-        holdout_by: str | None = None,
-        holdout_where: str | None = None,
-        seed: int = 0,
-        strategy: str = "auto",
-        index: str | None = None,
-        jobs: int | None = None,
-    ) -> None:
-        check_choice("algorithm", algorithm, list(ALGORITHMS))
+    algorithms: ClassVar[tuple[str, ...]]
+
+    task: str | None = None
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_samples_leaf: float = 1
+    min_samples_split: float = 2
+    min_gain: float = 0.0
+    max_bins: int | None = None
+    class_weight: str | dict[Any, float] | None = None
+    holdout: float | None = None
+    holdout_by: str | None = None
+    holdout_where: str | None = None
+    seed: int = 0
+    strategy: str = "auto"
+    jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        self.request()  # which checks the options
+
+    @abstractmethod
+    def request(self) -> Request:
+        """The options, checked, with their defaults filled in."""
+
+    def _asking(
+        self, algorithm: str, criterion: str | None, own: dict[str, Any], **more: Any
+    ) -> Request:
+        """`own` holds this learner's own settings of a tree, and `more` its part of the request."""
         defaults = ALGORITHMS[algorithm]
-        check_choice("task", task or "classification", ["classification"])
-        check_choice("strategy", strategy, STRATEGIES)
-        if index is not None and strategy not in ("auto", "bitmap"):
-            raise InputError(f"--index counts bitmaps, so it cannot serve --strategy {strategy}")
-        check_whole("jobs", jobs, 1, MOST_JOBS)
-        self.settings = Settings(
+        shared = ("max_depth", "max_leaves", "min_samples_leaf", "min_samples_split", "min_gain")
+        settings = Settings(
             algorithm,
             criterion or defaults.criterion,
-            max_depth,
-            max_leaves,
-            min_samples_leaf,
-            min_samples_split,
-            min_gain,
-            prune or defaults.prune,
-            max_bins,
+            max_bins=self.max_bins,
+            **{"prune": defaults.prune, **own, **{name: getattr(self, name) for name in shared}},
         )
-        self.holdout, self.seed = HoldoutSpec.of(holdout, holdout_by, holdout_where, seed), seed
-        self.task, self.strategy, self.index, self.jobs = task, strategy, index, jobs
+        return Request(
+            settings,
+            task=self.task,
+            criterion=criterion,
+            class_weight=self.class_weight,
+            holdout=HoldoutSpec.of(self.holdout, self.holdout_by, self.holdout_where, self.seed),
+            seed=self.seed,
+            strategy=self.strategy,
+            jobs=self.jobs,
+            **more,
+        )
 
     def fit(
         self, star: Star, out: str | os.PathLike[str] | None = None, name: str | None = None
     ) -> Model:
-        """Learn a tree from the star. Save it to `out`, and register it as `name`, if given."""
+        """Learn a model from the star. Save it to `out`, and register it as `name`, if given."""
         if name is not None:
             from stardt.api.registering import fit_and_register
 
-            return fit_and_register(self, star, out, name)
-        start = time.perf_counter()
+            self.model_: Model = fit_and_register(self, star, out, name)
+            return self.model_
+        start, request = time.perf_counter(), self.request()
         if out is not None:
             check_writable(Path(out), star.source)
         with star.session(Access.WORK) as engine:
-            asked = (engine, replace(star.spec, holdout=self.holdout), self.settings, self.task)
-            if self.index is None:
-                fitted, remarks = train(*asked, self.strategy, self.jobs)
-            else:
-                fitted, remarks = train_on_index(*asked, self.index, self.jobs)
-            if self.holdout:
+            trainer = train if request.index is None else train_on_index
+            fitted, remarks = trainer(engine, request.rows_of(star.spec), request)
+            if request.holdout:
                 from stardt.api.evaluating import with_evaluation
 
                 fitted = with_evaluation(engine, fitted, remarks)
         model = Model(fitted, Training(time.perf_counter() - start, engine.statements, remarks))
         if out is not None:
             model.save(out)
+        self.model_ = model
         return model
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Nothing changes unless all are good."""
+        for name in params.keys() - self.get_params():
+            raise names.unknown(name, self.get_params(), "parameter", type(self).__name__)
+        vars(self).update(replace(self, **params).get_params())
+        return self
+
+    @property
+    def classes_(self) -> "NDArray[Any]":
+        return self.model_.classes_
+
+    @property
+    def feature_names_in_(self) -> "NDArray[Any]":
+        return self.model_.feature_names_in_
+
+    @property
+    def feature_importances_(self) -> "NDArray[Any]":
+        return self.model_.feature_importances_
+
+    def __repr__(self) -> str:
+        given = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in given)})"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DecisionTree(Learner):
+    """One tree, for classes or for a number."""
+
+    algorithms = ("cart", "id3", "c45")
+
+    algorithm: str = "cart"
+    criterion: str | None = None
+    prune: str | None = None
+    ccp_alpha: float | None = None
+    cp: float | None = None
+    cv: int | None = None
+    index: str | None = None
+
+    def request(self) -> Request:
+        check_choice("algorithm", self.algorithm, list(ALGORITHMS))
+        if self.algorithm not in self.algorithms:
+            raise InputError(f"for {self.algorithm}, use {_LEARNERS[self.algorithm].__name__}")
+        own: dict[str, Any] = {"ccp_alpha": self.ccp_alpha, "cp": self.cp, "cv": self.cv}
+        if any(value is not None for value in own.values()):
+            own["prune"] = COST_COMPLEXITY
+        elif self.prune == COST_COMPLEXITY:
+            own["cv"] = DEFAULT_FOLDS
+        if self.prune:
+            own["prune"] = self.prune
+        return self._asking(self.algorithm, self.criterion, own, index=self.index)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomForest(Learner):
+    """The mean of many trees, each on its own draw of the rows and of the features at each node."""
+
+    algorithms = ("forest",)
+
+    trees: int = 100
+    criterion: str | None = None
+    max_features: int | float | str | None = None
+
+    def request(self) -> Request:
+        forest = Forest(self.trees, self.max_features)
+        return self._asking("forest", self.criterion, {}, ensemble=forest)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GradientBoosting(Learner):
+    """A sum of small trees, each fitted to what those before it got wrong."""
+
+    algorithms = ("boost",)
+
+    trees: int = 100
+    learning_rate: float = 0.1
+    l2: float = 1.0
+    subsample: float = 1.0
+    early_stopping: int | None = None
+    min_samples_leaf: float = 20
+
+    def request(self) -> Request:
+        own = (self.trees, self.learning_rate, self.l2, self.subsample, self.early_stopping)
+        return self._asking("boost", None, {}, ensemble=Boosting(*own))
+
+
+KINDS: tuple[type[Learner], ...] = (DecisionTree, RandomForest, GradientBoosting)
+_LEARNERS = {algorithm: kind for kind in KINDS for algorithm in kind.algorithms}
+
+
+def learner(algorithm: str = "cart", **options: Any) -> Learner:
+    """The learner that the command line's options ask for."""
+    check_choice("algorithm", algorithm, list(_LEARNERS))
+    kind = _LEARNERS[algorithm]
+    taken = {name: {field.name for field in fields(its)} for name, its in _LEARNERS.items()}
+    if options.get("prune") == "none" and "prune" not in taken[algorithm]:
+        del options["prune"]  # which is what an ensemble does anyway
+    for option in (option for option in options if option not in taken[algorithm]):
+        if not (takers := [name for name in taken if option in taken[name]]):
+            raise names.unknown(option, taken[algorithm], "option")
+        raise InputError(
+            f"--{option.replace('_', '-')} goes with --algorithm {' or '.join(takers)}, "
+            f"not {algorithm}"
+        )
+    if "algorithm" in taken[algorithm]:
+        options["algorithm"] = algorithm
+    return kind(**options)

@@ -104,7 +104,7 @@ class Located:
             rows.rows(self.engine.dialect, [sql.count(), *counts], roles=doubtful)
         )
         for role, found in zip(doubtful, orphans, strict=True):
-            usual = self.model.orphans[role] / self.model.tree.nodes[0].rows
+            usual = self.model.orphans[role] / self.model.rows
             chance = ORPHAN_DEVIATIONS * math.sqrt(total * usual * (1 - usual))
             factor = min(ORPHAN_FACTOR * usual, (1 + usual) / 2)
             if found > max(total * factor, total * (usual + ORPHAN_MARGIN), total * usual + chance):

@@ -1,11 +1,15 @@
-"""`Model`: a trained tree, and all that can be done with one."""
+"""`Model`: a trained tree or ensemble, and all that can be done with one."""
 
 import html
 import os
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from stardt import names
 from stardt.api.star import Names, Star, comma_list
@@ -13,17 +17,27 @@ from stardt.engines import connect, dialect_named
 from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable
+from stardt.learning.settings import check_whole
+from stardt.log import counted
 from stardt.model import file, formats, scoring
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
+from stardt.values import NUMBERS, Kind
 
 # What only scoring needs is imported on first use, so that training does not wait for it.
 if TYPE_CHECKING:
+    from stardt.api.importance import Importance
     from stardt.model.metrics import Evaluation
     from stardt.registry.models import Reference
 
-FORMATS = {"text": formats.as_text, "rules": formats.as_rules, "nodes": formats.as_nodes}
+FORMATS = ["text", "rules", "nodes", "sql", "complexity"]
+IMPORTANCE_ROWS = 20_000
+_READERS: dict[Kind, Callable[[str], object]] = {
+    **dict.fromkeys(NUMBERS, float),
+    Kind.INTEGER: int,
+    Kind.BOOLEAN: lambda label: label == "true",
+}
 
 
 @dataclass(frozen=True)
@@ -62,41 +76,97 @@ class Model:
 
     @property
     def importances(self) -> dict[str, float]:
-        """Each used feature's share of the tree's gain, the greatest first."""
+        """Each used feature's share of the gain, the greatest first."""
         return self.fitted.importances()
+
+    @property
+    def table_importances(self) -> dict[str, float]:
+        """Those shares, summed for each table or role."""
+        model, shares = self.fitted, self.importances
+        sums = {
+            t: sum(shares[model.feature_name(f)] for f in own)
+            for t, own in model.by_table().items()
+        }
+        return dict(sorted(sums.items(), key=lambda entry: -entry[1]))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes as booleans, numbers or text."""
+        if not self.fitted.classes:
+            raise AttributeError("a regression has no classes_")
+        kind = self.fitted.target.type.kind
+        return np.array([_READERS.get(kind, str)(label) for label in self.fitted.classes])
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        return np.array(list(map(self.fitted.feature_name, range(len(self.fitted.features)))))
+
+    @property
+    def feature_importances_(self) -> NDArray[Any]:
+        """In the order of `feature_names_in_`."""
+        shares = self.importances
+        return np.array([shares.get(name, 0.0) for name in self.feature_names_in_])
 
     @property
     def evaluation(self) -> "Evaluation | None":
         """How it did on the rows that training held out, if any."""
-        if self.fitted.evaluation is None:
-            return None
-        from stardt.model.metrics import Evaluation
+        return _restored(self.fitted.evaluation)
 
-        return Evaluation(**self.fitted.evaluation)
+    @property
+    def validation(self) -> "Evaluation | None":
+        """How it did out of bag, across folds, or on the rows that stopped it early."""
+        return _restored(self.fitted.validation)
 
-    def nodes(self, node: int = 0) -> list[dict[str, str | int | None]]:
+    @property
+    def complexity(self) -> list[dict[str, float]]:
+        """The table of cost-complexity pruning, if it was pruned that way."""
+        return list(self.fitted.complexity)
+
+    def nodes(self, node: int = 0, tree: int | None = None) -> list[formats.Record]:
         """The records of `show(format="nodes")`."""
-        return formats.node_records(self.fitted, node)
+        return formats.node_records(self.fitted, node, tree)
 
     def show(
-        self, format: str = "text", dialect: str | None = None, node: int | None = None
+        self,
+        format: str = "text",
+        dialect: str | None = None,
+        node: int | None = None,
+        tree: int | None = None,
     ) -> str:
-        """The tree, or its part from `node` down, as text, rules, nodes or sql."""
-        format = names.find(format, [*FORMATS, "sql"], "format")
+        """The trees, or one `tree` from `node` down, as text, rules, nodes or sql."""
+        format, model = names.find(format, FORMATS, "format"), self.fitted
         if format == "sql":
-            return self.to_sql(dialect, node)
+            return self.to_sql(dialect, node, tree)
         if dialect is not None:
             raise InputError("--dialect goes with --format sql")
-        return FORMATS[format](self.fitted, node or 0)
+        if format == "complexity":
+            if node is not None or tree is not None:
+                raise InputError("--format complexity takes neither --node nor --tree")
+            return formats.as_complexity(model)
+        self._check_place(node, tree)
+        if format == "nodes":
+            return formats.as_nodes(model, node or 0, tree)
+        draw = formats.as_text if format == "text" else formats.as_rules
+        return formats.each_tree(model, draw, tree, node or 0)
 
-    def to_sql(self, dialect: str | None = None, node: int | None = None) -> str:
+    def _check_place(self, node: int | None, tree: int | None) -> None:
+        if node is not None and tree is None and self.fitted.is_ensemble:
+            raise InputError("the model has many trees, so --node needs --tree")
+
+    def to_sql(
+        self, dialect: str | None = None, node: int | None = None, tree: int | None = None
+    ) -> str:
         """A query that scores the root table or, given a node, selects that node's rows."""
         model, spelling = self.fitted, dialect_named(dialect or self.fitted.dialect)
+        self._check_place(node, tree)
         if node is not None:
-            return spelling.render(scoring.node_query(model, node, spelling), pretty=True)
+            rows = scoring.node_query(model.member(tree or 0), node, spelling)
+            return spelling.render(rows, pretty=True)
+        if tree is not None:
+            raise InputError("with --format sql, --tree goes with --node")
         key = [(ROOT, name) for name in model.star.key]
         query = scoring.prediction_query(model, Definition(model.star.roles), spelling, key)
-        return spelling.render(query, pretty=True)
+        return spelling.render(query, pretty=not model.is_ensemble)  # indents would double its size
 
     def predict(
         self,
@@ -154,10 +224,31 @@ class Model:
             here = locating.locate(engine, self.fitted, star.spec)
             return evaluating.evaluate(here, star.spec, allow_orphans, held_out)
 
+    def importance(
+        self,
+        star: Star,
+        *,
+        allow_orphans: bool = False,
+        held_out: bool = False,
+        sample: int = IMPORTANCE_ROWS,
+        seed: int = 0,
+    ) -> "Importance":
+        """What each feature and table is worth: by gain, and when shuffled in a sample of rows."""
+        from stardt.api import evaluating, importance, locating
+
+        check_whole("sample", sample, 2)
+        check_whole("seed", seed, 0)
+        with star.session(Access.READ) as engine:
+            here = locating.locate(engine, self.fitted, star.spec)
+            test = evaluating.trial(here, star.spec, allow_orphans, held_out)
+            return importance.by_permutation(test, sample, seed)
+
     def extract(self, star: Star, node: int, *, into: str) -> dict[str, int]:
         """Write each table's training rows at a node, with class counts, to the schema `into`."""
         from stardt.api import extracting, locating
 
+        if self.fitted.is_ensemble:
+            raise InputError("extract takes a node of a single tree, and this model has many trees")
         with star.session(Access.WRITE) as engine:
             schema = ".".join(names.dotted_parts(into))
             return extracting.extract(locating.locate(engine, self.fitted, star.spec), node, schema)
@@ -166,14 +257,26 @@ class Model:
         file.save(self.fitted, Path(path))
 
     def __str__(self) -> str:
-        return self.show()
+        if not self.fitted.is_ensemble:
+            return self.show()
+        return f"{self.show(tree=0)}\n\nshow() draws every tree."
 
     def __repr__(self) -> str:
         target = self.fitted.target.expression.text
-        return f"<stardt.Model of {target!r}, {len(self.fitted.tree.nodes)} nodes>"
+        trees = f"{counted(len(self.fitted.trees), 'tree')}, " * self.fitted.is_ensemble
+        nodes = sum(len(tree.nodes) for tree in self.fitted.trees)
+        return f"<stardt.Model of {target!r}, {trees}{nodes} nodes>"
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def _restored(fields: dict[str, Any] | None) -> "Evaluation | None":
+    if fields is None:
+        return None
+    from stardt.model.metrics import Evaluation
+
+    return Evaluation.of(fields)
 
 
 def load(model: str | os.PathLike[str], source: object = None) -> Model:

@@ -8,9 +8,10 @@ from stardt import names, sql
 from stardt.api import predicting, registering
 from stardt.api.learners import DecisionTree
 from stardt.api.locating import locate
+from stardt.api.request import Request
 from stardt.api.spec import Options
 from stardt.api.star import Star, comma_list
-from stardt.api.training import check_branches, recorded
+from stardt.api.training import check_branches
 from stardt.engines.base import Engine
 from stardt.errors import InputError
 from stardt.indexes import tables
@@ -23,47 +24,49 @@ from stardt.star.checks import orphan_count
 from stardt.star.definition import Definition
 from stardt.star.resolve import StarSpec, resolve
 from stardt.star.roles import ROOT
+from stardt.survey.scale import with_task
 from stardt.survey.survey import survey
 
 _FREE_IN_SQL = ("max_depth", "max_bins")
 
 
-def obstacle(spec: StarSpec, learner: DecisionTree) -> str | None:
+def obstacle(spec: StarSpec, request: Request) -> str | None:
     """Why SQL alone cannot do this training; None if it can."""
-    if learner.settings.algorithm != "id3":
-        return f"SQL alone retrains only id3, not {learner.settings.algorithm}"
-    own, plain = learner.settings, DecisionTree(algorithm="id3").settings
+    own, plain = request.settings, DecisionTree(algorithm="id3").request().settings
+    if own.algorithm != "id3":
+        return f"SQL alone retrains only id3, not {own.algorithm}"
     asked = [f.name for f in fields(own) if getattr(own, f.name) != getattr(plain, f.name)]
-    others = {"weight": spec.weight, "categorical": spec.lists.categorical, "index": learner.index}
+    others = {"weight": spec.weight, "categorical": spec.lists.categorical, "index": request.index}
+    asked += ["class_weight"] * (request.class_weight is not None)
     asked += [name for name, value in others.items() if value]
     beyond = [f"--{name.replace('_', '-')}" for name in asked if name not in _FREE_IN_SQL]
     return f"SQL alone cannot retrain with {' or '.join(beyond)}" if beyond else None
 
 
-def plan_training(
-    engine: Engine, spec: StarSpec, learner: DecisionTree
-) -> tuple[Fitted, Stored | None]:
+def plan_training(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, Stored | None]:
     """A stand-in for the models to come and, if SQL can train them, how: see stardt._retrain."""
-    spec = replace(spec, holdout=learner.holdout)
-    if learner.index is not None:
-        index = tables.find(engine, learner.index)
+    spec = replace(spec, holdout=request.holdout)
+    if request.index is not None:
+        index = tables.find(engine, request.index)
         contents = tables.read(engine, index)
-        check_agrees(contents, spec, learner.settings.max_bins, str(index))
+        check_agrees(contents, spec, request.settings.max_bins, str(index))
         return _stand_in(engine, contents.star), None
     if spec.target is None:
         raise InputError("name what to predict with target, in [train]")
-    star = resolve(engine, spec)
-    if obstacle(spec, learner):
-        return _stand_in(engine, star.definition), None
+    star = with_task(engine, resolve(engine, spec), request.asked_task)
+    if star.definition.is_regression:
+        request.for_regression()  # which refuses options for classes
+    if obstacle(spec, request):
+        return _stand_in(engine, star.definition, bool(request.ensemble)), None
 
-    settings = learner.settings
+    settings = request.settings
     settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
     seen = survey(
         engine,
         star,
         star.used_dimensions,
         max_bins=settings.max_bins,
-        classify_any=bool(learner.task),
+        classify_any=bool(request.task),
     )
     check_branches(star.definition, seen.features.kept, settings)
     # A column that does not vary today may do so on the night.
@@ -88,7 +91,7 @@ def plan_training(
     listed = [sql.call("to_jsonb", exp.Array(expressions=list(map(sql.value, counts))))]
     orphans = rows.rows(dialect, listed, roles=doubtful, where=[rows.trains(dialect)])
     return model, {
-        "model": {**asdict(model), "learner": recorded(settings)},
+        "model": {**asdict(model), "learner": request.recorded(settings)},
         "query": dialect.render(flat),
         "columns": columns,
         "keys": templates.keys(dialect, rows.roles, rows.key, star.used_dimensions),
@@ -97,11 +100,23 @@ def plan_training(
     }
 
 
-def _stand_in(engine: Engine, star: Definition) -> Fitted:
+def _stand_in(engine: Engine, star: Definition, ensemble: bool = False) -> Fitted:
     """One leaf over the star, which is enough to resolve the names in [predict]."""
     assert star.target
-    leaf, orphans = Tree((Node((1,)),)), (0,) * len(star.roles.all)
-    return Fitted(engine.dialect.name, star, orphans, ("0",), (), {}, (leaf,))
+    classes, value = ((), 0.0) if star.is_regression else (("0",), None)
+    leaf, orphans = Tree((Node((1,), value=value),)), (0,) * len(star.roles.all)
+    return Fitted(
+        engine.dialect.name, star, orphans, classes, (), {}, (leaf,), counts=(1,) * ensemble
+    )
+
+
+def metric_for(model: Fitted, metric: str | None) -> str:
+    """That by which a job judges its versions."""
+    fitting = ("log_loss", "accuracy", "auc") if model.classes else ("rmse", "mae", "r2")
+    if metric is not None and metric not in fitting:
+        task = "classification" if model.classes else "regression"
+        raise InputError(f"--metric {metric} cannot judge {task}; use {' or '.join(fitting)}")
+    return metric or fitting[0]
 
 
 def plan_scoring(engine: Engine, model: Fitted, options: Options) -> Stored:

@@ -23,11 +23,11 @@ from stardt.star.roles import ROOT
 from stardt.values import Kind
 
 if TYPE_CHECKING:
-    from stardt.api.learners import DecisionTree
+    from stardt.api.learners import Learner
 
 
 def fit_and_register(
-    learner: "DecisionTree", star: Star, out: str | os.PathLike[str] | None, name: str
+    learner: "Learner", star: Star, out: str | os.PathLike[str] | None, name: str
 ) -> Model:
     check_name(name)
     with routines.registry(star.source, Access.READ, star.tracer):
@@ -40,11 +40,17 @@ def fit_and_register(
     return Model(model.fitted, model.training, stored)
 
 
-def _options(spec: StarSpec, learner: "DecisionTree", model: Fitted) -> Stored:
+def _options(spec: StarSpec, learner: "Learner", model: Fitted) -> Stored:
     """As a spec's [train] section would give them."""
     options = asdict(spec) | asdict(spec.lists) | model.learner
-    options |= {"task": learner.task, "seed": learner.seed, "lists": None, "index_as_of": None}
-    if held := learner.holdout:
+    options |= {
+        "task": learner.task,
+        "seed": learner.seed,
+    }
+    options |= dict.fromkeys(["lists", "hashed", "index_as_of"])
+    if model.is_ensemble:  # these were not its to choose
+        options |= dict.fromkeys({"prune", "criterion"} - learner.get_params().keys())
+    if held := learner.request().holdout:
         options |= {"holdout": held.fraction, "holdout_by": held.by, "holdout_where": held.where}
     return {name: value for name, value in options.items() if value not in (None, [], ())}
 
@@ -55,7 +61,7 @@ def register(engine: Engine, model: Fitted, name: str, spec: Stored, seconds: fl
     here, nodes = locate(engine, model, StarSpec()), templates.nodes_of(model)
     columns = {
         "seconds": seconds,
-        "rows": nodes[0]["rows"],
+        "rows": model.rows,
         "spec": spec,
         "metrics": model.evaluation,
         "format_version": file.VERSION,

@@ -12,7 +12,7 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from stardt import names
-from stardt.api.learners import DecisionTree
+from stardt.api.learners import KINDS, Learner, learner
 from stardt.api.model import Model
 from stardt.api.star import Names, Star
 from stardt.errors import InputError
@@ -27,7 +27,8 @@ def _parameters(function: Callable[..., Any]) -> Options:
     return {name: list[str] | str if hints[name] == Names else hints[name] for name in optional}
 
 
-_STAR, _LEARNER = _parameters(Star.__init__), _parameters(DecisionTree.__init__)
+_STAR = _parameters(Star.__init__)
+_LEARNER = {name: its for kind in KINDS for name, its in _parameters(kind.__init__).items()}
 _TRAIN = {**_STAR, **_LEARNER, "out": str, "name": str, "metric": str}
 del _TRAIN["show_sql"]
 _PREDICT = {
@@ -47,15 +48,17 @@ class Spec:
     def star(self, source: object, **overrides: Any) -> Star:
         return Star(source, **self._among(_STAR, overrides))
 
-    def learner(self, **overrides: Any) -> DecisionTree:
-        return DecisionTree(**self._among(_LEARNER, overrides))
+    def learner(self, **overrides: Any) -> Learner:
+        return learner(**self._among(_LEARNER, overrides))
 
     def fit(self, source: object, **overrides: Any) -> Model:
         """Train as `stardt train --spec` does. Options given here win over the file's."""
         for name in overrides.keys() - {*_TRAIN, *_STAR}:
             raise names.unknown(name, _TRAIN, "option")
-        star, learner = self.star(source, **overrides), self.learner(**overrides)
-        return learner.fit(star, **self._among({"out": str, "name": str}, overrides))
+        star = self.star(source, **overrides)
+        return self.learner(**overrides).fit(
+            star, **self._among({"out": str, "name": str}, overrides)
+        )
 
     def _among(self, wanted: Options, overrides: Options) -> Options:
         given = {name: value for name, value in overrides.items() if value not in (None, ())}

@@ -66,12 +66,12 @@ class Star:
         star.spec = replace(self.spec, where=[*self.spec.where, condition])
         return star
 
-    def inspect(self) -> "Inspection":
+    def inspect(self, task: str | None = None) -> "Inspection":
         """The joins, the features, and what is left out and why."""
         from stardt.api.inspection import inspect  # training need not wait for it
 
         with self.session(Access.WORK) as engine:
-            return inspect(engine, self.spec)
+            return inspect(engine, self.spec, task)
 
     def session(self, access: Access) -> AbstractContextManager[Engine]:
         return connect(self._source, access, self.tracer)

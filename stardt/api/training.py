@@ -1,70 +1,71 @@
-"""Training from end to end: resolve, survey, count and grow, prune, freeze."""
+"""Training from end to end: resolve the star, survey it, and hand it to the way of fitting."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from stardt import log, sql
-from stardt.api.freezing import freeze
+from stardt import log
+from stardt.api.request import Request
 from stardt.counting.bitmaps.building import check_unweighted, pack_rows
 from stardt.counting.bitmaps.clustering import ClusteringCounter, Grow, guessed_index
 from stardt.counting.counter import StarCounter
-from stardt.counting.layout import Layout
 from stardt.counting.planner import bitmap_choice
-from stardt.counts import MASS, ROWS, Counter, Integers
+from stardt.counts import Counter, Integers
 from stardt.engines.base import Engine
 from stardt.errors import InputError
+from stardt.fitting.problem import Fit, Problem
+from stardt.fitting.single import fit_tree
 from stardt.indexes import tables
 from stardt.indexes.choosing import check_agrees, chosen_features
 from stardt.indexes.contents import damaged
 from stardt.indexes.opening import OpenIndex
+from stardt.learning.ensembles import Boosting, Forest
 from stardt.learning.grower import Grower, Node
-from stardt.learning.pruning import prune
 from stardt.learning.settings import MOST_BRANCHES, Settings
+from stardt.model import tree
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.resolve import StarSpec, resolve
 from stardt.survey.census import Census
-from stardt.survey.classes import check_classes, class_code
+from stardt.survey.classes import check_classes
 from stardt.survey.features import Feature
+from stardt.survey.scale import with_task
 from stardt.survey.survey import survey
 from stardt.values import NUMBERS
 
 
-def train(
-    engine: Engine,
-    spec: StarSpec,
-    settings: Settings,
-    task: str | None,
-    strategy: str,
-    jobs: int | None,
-) -> tuple[Fitted, list[str]]:
+def train(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
     """The model, and the remarks that were made on the way."""
+    settings, task, strategy = request.settings, request.asked_task, request.strategy
     if spec.table is None:
         raise InputError("name the root table with --table, or a stored index with --index")
     if spec.target is None:
         raise InputError("name what to predict with --target")
     if strategy == "bitmap":
         check_unweighted(spec.weight, "--strategy bitmap")
+    star = with_task(engine, resolve(engine, spec), task)
+    if star.definition.is_regression:
+        settings = request.for_regression()
     settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
-    star = resolve(engine, spec)
+    choice = partial(bitmap_choice, strategy, engine.dialect.costs)
     seen = survey(
         engine,
         star,
         star.used_dimensions,
-        jobs=jobs,
+        jobs=request.jobs,
         max_bins=settings.max_bins,
         classify_any=bool(task),
-        bitmap_choice=partial(bitmap_choice, strategy, engine.dialect.costs),
+        class_weight=request.class_weight,
+        bitmap_choice=None if request.draws_rows else choice,
     )
     census, features = seen.census, seen.features.kept
-    remarks = list(remarks_on(star.definition, census, features, task))
     check_branches(star.definition, features, settings)
+    problem = Problem(engine, seen.rows, census, features, settings, request.seed)
+    for remark in remarks_on(star.definition, census, features, task):
+        problem.remark(remark)
 
     def counter() -> Counter:
-        layout = Layout(features, len(census.classes.labels))
+        layout = problem.layout
         if not seen.features.for_bitmaps:
             return StarCounter(engine, seen.rows, layout, census, strategy)
         rows = pack_rows(engine, seen.rows, layout, census)
@@ -72,21 +73,50 @@ def train(
         index = guessed_index(engine, rows, every_bin, depth, guesser(settings))
         return ClusteringCounter(engine, rows, index, every_bin, depth)
 
-    root = Node(0, 0, _root_stats(engine, star.definition, census))
-    learn(root, counter, len(features), census, settings, remarks)
-    return freeze(engine, star.definition, census, features, root, recorded(settings)), remarks
+    fit = _fit(problem, request, counter)
+    return _model(star.definition, problem, request, fit, {}), problem.remarks
 
 
-def train_on_index(
-    engine: Engine,
-    spec: StarSpec,
-    settings: Settings,
-    task: str | None,
-    name: str,
-    jobs: int | None,
-) -> tuple[Fitted, list[str]]:
+def _fit(problem: Problem, request: Request, counter: Callable[[], Counter]) -> Fit:
+    """A plain tree does not wait for the others' code to load."""
+    if problem.can_split and isinstance(request.ensemble, Forest):
+        from stardt.fitting.forest import fit_forest
+
+        return fit_forest(problem, request.ensemble)
+    if problem.can_split and isinstance(request.ensemble, Boosting):
+        from stardt.fitting.boosting import fit_boosted
+
+        return fit_boosted(problem, request.ensemble)
+    if problem.can_split and problem.settings.cv:
+        from stardt.fitting.folds import fit_with_folds
+
+        return fit_with_folds(problem, problem.settings.cv)
+    return fit_tree(problem, counter)
+
+
+def _model(
+    star: Definition, problem: Problem, request: Request, fit: Fit, more: Mapping[str, str]
+) -> Fitted:
+    """`more` is recorded beside the options."""
+    census, roles = problem.census, range(len(star.roles.all))
+    return Fitted(
+        dialect=problem.engine.dialect.name,
+        star=star,
+        orphans=tuple(census.gaps[role].orphans if role in census.gaps else 0 for role in roles),
+        classes=problem.classes,
+        features=tuple(
+            tree.Feature(f.role, f.column, f.type, f.bins.categorical) for f in problem.features
+        ),
+        learner={**request.recorded(problem.settings), **more},
+        counts=census.classes.rows if request.ensemble else (),
+        **vars(fit),
+    )
+
+
+def train_on_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
     """As `train`, reading nothing but the index's two tables."""
-    index = tables.find(engine, name)
+    settings, task = request.settings, request.task
+    index = tables.find(engine, str(request.index))
     if index.bits not in engine.catalog.tables:
         raise damaged(str(index), f"{index.bits} is gone")
     engine.begin(index.tables)
@@ -103,14 +133,13 @@ def train_on_index(
     census, features = opened.census, opened.features
     check_classes(star, census.classes, bool(task))
     check_branches(star, features, settings)
-    remarks = [f"Using the index {index}, which holds the rows as of {contents.as_of}."]
-    remarks += remarks_on(star, census, features, task)
-
-    root = Node(0, 0, _root_stats(engine, star, census))
-    counter = partial(opened.counter, engine, jobs, every_bin)
-    learn(root, counter, len(features), census, settings, remarks)
-    learner = {**recorded(settings), "index": str(index), "index_as_of": contents.as_of}
-    return freeze(engine, star, census, features, root, learner), remarks
+    problem = Problem(engine, star, census, features, settings)
+    problem.remark(f"Using the index {index}, which holds the rows as of {contents.as_of}.")
+    for remark in remarks_on(star, census, features, task):
+        problem.remark(remark)
+    fit = fit_tree(problem, partial(opened.counter, engine, request.jobs, every_bin))
+    more = {"index": str(index), "index_as_of": contents.as_of}
+    return _model(star, problem, request, fit, more), problem.remarks
 
 
 def guesser(settings: Settings) -> Grow:
@@ -121,40 +150,6 @@ def guesser(settings: Settings) -> Grow:
         Grower(counter, [Node(0, 0, stats)], rough).grow()
 
     return guess
-
-
-def learn(
-    root: Node,
-    counter: Callable[[], Counter],
-    features: int,
-    census: Census,
-    settings: Settings,
-    remarks: list[str],
-) -> None:
-    """Say the remarks, then grow and prune. Nothing is counted where no split is possible."""
-    for remark in remarks:
-        log.remark(remark)
-    if not features or len(census.classes.labels) == 1:
-        return
-    Grower(counter(), [root], settings).grow()
-    grown = root.split is not None
-    # Whole weights stand for repeated rows. Others only say how rows compare.
-    repeated = census.weights is None or census.weights.whole
-    per_mass = 1 if repeated else root.stats[ROWS].sum() / root.stats[MASS].sum()
-    prune(root, settings, features, per_mass)
-    if root.split is None:
-        remarks.append(_NO_EVIDENCE if grown else _NO_SPLIT)
-        log.remark(remarks[-1])
-
-
-def recorded(settings: Settings) -> dict[str, object]:
-    return {**asdict(settings), "max_depth": settings.depth_limit}
-
-
-_NO_EVIDENCE = (
-    "Pruning found too little evidence for any split, so the tree is one leaf; see --prune."
-)
-_NO_SPLIT = "No split meets the limits on size and gain, so the tree is one leaf."
 
 
 def check_branches(definition: Definition, features: Sequence[Feature], settings: Settings) -> None:
@@ -171,22 +166,14 @@ def check_branches(definition: Definition, features: Sequence[Feature], settings
             )
 
 
-def _root_stats(engine: Engine, definition: Definition, census: Census) -> Integers:
-    dialect, rows = engine.dialect, census.classes.rows
-    if census.weights is None or (weight := definition.row_weight(dialect)) is None:
-        return np.array([rows], np.int64)
-    label = class_code(definition, census.classes.labels, dialect)
-    total = sql.total(census.weights.as_integer(weight, dialect))
-    query = definition.rows(dialect, [label, total], where=[definition.trains(dialect)], group=[1])
-    return np.array([rows, [mass for _, mass in sorted(engine.rows(query))]], np.int64)
-
-
 def remarks_on(
     definition: Definition, census: Census, features: Sequence[Feature], task: str | None
 ) -> Iterator[str]:
     roles, target = definition.roles, definition.target
     classes = len(census.classes.labels)
-    if target and target.type.kind in NUMBERS and not task:
+    if census.scale and not task:
+        yield "The target has fractions, so this is regression."
+    elif target and target.type.kind in NUMBERS and not task:
         yield f"The target's whole numbers are taken as {log.counted(classes, 'class', 'classes')}."
     if census.unlabelled:
         yield f"Left out of training: {log.counted(census.unlabelled, 'row')} whose target is NULL."
@@ -195,7 +182,9 @@ def remarks_on(
     for role, gaps in census.gaps.items():
         if gaps.orphans or gaps.null_keys:
             yield f"{roles[role].name} is missing for {gaps}; such rows stay in training."
-    if classes == 1:
+    if census.scale and census.scale.least == census.scale.greatest:
+        yield "The target has one value, so the tree is one leaf."
+    elif classes == 1 and not census.scale:
         yield "The target has one class, so the tree is one leaf."
     elif not features:
         yield "No usable column varies, so the tree is one leaf; `stardt inspect` says why."

@@ -10,6 +10,8 @@ from stardt.errors import InputError
 from stardt.registry import routines
 from stardt.registry.models import Reference, pinned
 
+_SHOWN_METRICS = ("accuracy", "auc", "log_loss", "rmse", "mae", "r2")
+
 
 @dataclass(frozen=True)
 class Version:
@@ -31,7 +33,8 @@ class Version:
             f"{log.counted(self.rows, 'row')} in {self.seconds:.1f} s",
         ]
         if self.metrics:
-            figures = (f"{k} {v:.4f}" for k, v in sorted(self.metrics.items()) if type(v) is float)
+            found = ((name, self.metrics.get(name)) for name in _SHOWN_METRICS)
+            figures = (f"{name} {value:.4f}" for name, value in found if value is not None)
             held = log.counted(self.metrics["rows"], "held-out row")
             parts.append(", ".join([held, *figures]))
         return log.printable("; ".join(parts))

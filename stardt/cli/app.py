@@ -36,6 +36,7 @@ for command in (
     using.show,
     using.predict,
     using.evaluate,
+    using.importance,
     using.extract,
     indexing.index,
     installing.install,

@@ -18,7 +18,7 @@ named = o.together(o.source, click.argument("name"), o.show_sql)
 @o.option("--spec", "FILE.toml", "Its [train] and [predict] sections.", required=True)
 @o.option("--schedule", "CRON", 'When to run it: "0 3 * * *".')
 @o.option("--scheduler", "pg_cron|cron", "Default: pg_cron if it is there, else a crontab line.")
-@o.option("--metric", o.METRICS, "By which a new version must be no worse. Default: log_loss.")
+@o.option("--metric", o.METRICS, "What judges a new version. Default: log_loss or rmse.")
 def create(**given: Any) -> Result:
     """Store a job that retrains, scores, or both, replacing any of that name."""
     job = stardt.create_job(**given)

@@ -30,13 +30,15 @@ def demo(**given: Any) -> Result:
 
 
 @command
-@o.together(o.source, o.star, o.weight, o.spec)
-def inspect(**given: Any) -> Result:
+@o.together(o.source, o.star, o.weight, o.task, o.spec)
+def inspect(task: str | None, **given: Any) -> Result:
     """Show the joins, the features, and what is left out and why.
 
     SOURCE is a PostgreSQL URL or a DuckDB file.
     """
-    inspection = o.take_star(given).inspect()
+    if given["spec"]:
+        task = task or stardt.load_spec(given["spec"]).train.get("task")
+    inspection = o.take_star(given).inspect(task)
     return str(inspection), asdict(inspection)
 
 
@@ -45,10 +47,11 @@ def inspect(**given: Any) -> Result:
 @o.option("--out", "MODEL.json", "Save the model here.", type=Path)
 @o.option("--name", "NAME", "Register the model as the next version of this name.")
 def train(out: Path | None, name: str | None, spec: str | None, **given: Any) -> Result:
-    """Learn a tree from a table and the tables that its keys lead to.
+    """Learn a model from a table and the tables that its keys lead to.
 
     SOURCE is a PostgreSQL URL or a DuckDB file.
     """
+    from stardt.api.learners import learner
     from stardt.cli import summary
 
     if spec:
@@ -56,5 +59,5 @@ def train(out: Path | None, name: str | None, spec: str | None, **given: Any) ->
         model, out = options.fit(out=out, name=name, **given), out or options.train.get("out")
     else:
         star = o.take_star(given)
-        model = stardt.DecisionTree(**o.chosen(given)).fit(star, out, name)
+        model = learner(**o.chosen(given)).fit(star, out, name)
     return summary.describe(model, out, whole=not (out or model.stored)), summary.facts(model)

@@ -1,5 +1,6 @@
 """The options that commands share. Each is named as the Python API's parameter is."""
 
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -24,11 +25,17 @@ def listed(name: str, metavar: str, help: str) -> Decorator:
     return option(name, metavar, help, multiple=True, callback=lambda _, __, x: ",".join(x) or None)
 
 
+def _number_or_word(_: object, __: object, text: str | None) -> int | float | str | None:
+    if text is None or not re.fullmatch(r"\d+\.?\d*|\.\d+", text, re.ASCII):
+        return text
+    return float(text) if "." in text else int(text)
+
+
 def together(*decorators: Decorator) -> Decorator:
     return lambda function: reduce(lambda inner, add: add(inner), reversed(decorators), function)
 
 
-METRICS = "log_loss|accuracy|auc"
+METRICS = "log_loss|accuracy|auc|rmse|mae|r2"
 
 source = click.argument("source")
 schema = option("--schema", "S", "Where unqualified tables are.")
@@ -67,24 +74,45 @@ rows = together(
 
 spec = option("--spec", "FILE.toml", "Read options from a file. Those given here win.")
 
+seed = option("--seed", "N", "Decides all that is left to chance. Default: 0.", type=int)
+
 holdout = together(
     option("--holdout", "FRACTION", "Keep this share of the rows out, to test on.", type=float),
     option("--holdout-by", "COL", "Hold out whole groups. Default share: 0.2."),
     option("--holdout-where", "SQL", "Hold out the rows that pass this test."),
-    option("--seed", "N", "Decides all that is left to chance. Default: 0.", type=int),
+    seed,
+)
+
+task = option(
+    "--task", "classification|regression", "Default: regression if the target has fractions."
 )
 
 learner = together(
-    option("--algorithm", "cart|id3|c45", "Binary splits (cart, the default) or multiway."),
-    option("--task", "classification", "Take any numeric target as classes."),
-    option("--criterion", "gini|entropy|gain_ratio", "Default: the algorithm's own."),
-    option("--max-depth", "N", "Default: 10, unless --max-leaves is given.", type=int),
+    option("--algorithm", "cart|id3|c45|forest|boost", "Default: cart, one binary tree."),
+    task,
+    option("--criterion", "gini|entropy|gain_ratio|squared_error", "Default: the algorithm's own."),
+    option("--max-depth", "N", "Default: 10; boost: 6; none with --max-leaves.", type=int),
     option("--max-leaves", "N", "Grow the best splits first, up to N leaves.", type=int),
     option("--min-samples-leaf", "N", "The fewest rows in a leaf, or their share.", type=float),
     option("--min-samples-split", "N", "The fewest rows to split, or their share.", type=float),
     option("--min-gain", "X", "The least weighted fall in impurity. Default: 0.", type=float),
-    option("--prune", "mdl|pessimistic|none", "Default: the algorithm's own."),
-    option("--max-bins", "N", "Split only at N quantiles. Default: exact; id3: 10.", type=int),
+    option("--max-bins", "N", "Split only at N quantiles. Default: exact for cart.", type=int),
+    option("--class-weight", "W", 'Weights such as "yes=5,no=1", or "balanced".'),
+    option("--prune", "mdl|pessimistic|cost-complexity|none", "Default: the algorithm's own."),
+    option("--cv", "K", "Cross-validate in K folds, and prune as they suggest.", type=int),
+    option("--cp", "X", "Prune by cost-complexity, as rpart does.", type=float),
+    option("--ccp-alpha", "X", "Prune by cost-complexity, as scikit-learn does.", type=float),
+    option("--trees", "N", "Of a forest, or rounds of boosting. Default: 100.", type=int),
+    option(
+        "--max-features",
+        "N",
+        "To try at a forest's node: a number, a share, sqrt, log2 or all.",
+        callback=_number_or_word,
+    ),
+    option("--learning-rate", "X", "Of boosting. Default: 0.1.", type=float),
+    option("--l2", "X", "Boosting's penalty on a leaf's value. Default: 1.", type=float),
+    option("--subsample", "X", "The share of the rows in a round of boosting.", type=float),
+    option("--early-stopping", "N", "Stop boosting after N rounds without progress.", type=int),
     holdout,
     option("--strategy", "auto|propagate|fold|bitmap", "How to count; never changes the tree."),
     option("--index", "NAME", "Count from this stored index, not from the tables."),

@@ -5,56 +5,91 @@ from typing import Any
 
 from stardt.api.model import Model
 from stardt.log import counted, printable
-from stardt.model.formats import as_text
+from stardt.model.formats import as_complexity, as_text
+from stardt.model.tree import Fitted
 
 MOST_NODES_DRAWN = 40  # of a saved model; past this, only its top is drawn
 TOP_DEPTH = 3
 MOST_FEATURES_NAMED = 8
+MOST_SUBTREES_LISTED = 12
+_VALIDATIONS = {"forest": "Out of bag", "boost": "On the rows that stopped it"}
 
 
 def facts(model: Model) -> dict[str, Any]:
-    tree, training = model.fitted.tree, model.training
+    fitted, training = model.fitted, model.training
     assert training
-    leaves = [tree.nodes[leaf] for leaf in tree.leaves]
+    counts = fitted.counts or fitted.tree.nodes[0].counts
     return {
-        "rows": tree.nodes[0].rows,
-        "classes": dict(zip(model.classes, tree.nodes[0].counts, strict=True)),
-        "features": [model.fitted.feature_name(f) for f in range(len(model.fitted.features))],
-        "nodes": len(tree.nodes),
-        "leaves": len(leaves),
-        "depth": max(tree.depths),
-        "training_accuracy": sum(n.counts[n.prediction] for n in leaves) / tree.nodes[0].rows,
+        "task": "classification" if fitted.classes else "regression",
+        "rows": fitted.rows,
+        "classes": dict(zip(fitted.classes, counts, strict=False)),
+        "features": [fitted.feature_name(f) for f in range(len(fitted.features))],
+        "trees": len(fitted.trees),
+        "nodes": sum(len(tree.nodes) for tree in fitted.trees),
+        "leaves": sum(len(tree.leaves) for tree in fitted.trees),
+        "depth": max(max(tree.depths) for tree in fitted.trees),
+        **_training_fit(fitted),
         "version": model.version if model.stored else None,
-        "evaluation": model.fitted.evaluation,
+        "evaluation": fitted.evaluation,
+        "validation": fitted.validation,
+        "complexity": fitted.complexity,
         "importances": model.importances,
+        "table_importances": model.table_importances,
         "seconds": training.seconds,
         "statements": training.statements,
         "remarks": training.remarks,
     }
 
 
+def _training_fit(fitted: Fitted) -> dict[str, float]:
+    """What a single tree's leaves tell without another pass."""
+    leaves = [fitted.tree.nodes[leaf] for leaf in fitted.tree.leaves]
+    if fitted.is_ensemble:
+        return {}
+    if fitted.classes:
+        return {"training_accuracy": sum(n.counts[n.prediction] for n in leaves) / fitted.rows}
+    masses = [sum(leaf.weights or leaf.counts) for leaf in leaves]
+    squares = (m * (leaf.deviation or 0) ** 2 for m, leaf in zip(masses, leaves, strict=True))
+    return {"training_rmse": (sum(squares) / sum(masses)) ** 0.5}
+
+
 def describe(model: Model, saved: Path | None, whole: bool) -> str:
-    known = facts(model)
-    cut = not whole and known["nodes"] > MOST_NODES_DRAWN
-    lines = [
-        "",
-        f"Classification tree for {model.fitted.target.expression.text}: "
-        f"{counted(known['leaves'], 'leaf', 'leaves')}, depth {known['depth']}.",
-        f"Learned from {counted(known['rows'], 'row')} and "
-        f"{counted(len(known['features']), 'feature')} in {known['seconds']:.1f} s; "
-        f"right on {known['training_accuracy']:.1%} of those rows.",
-    ]
+    fitted, known = model.fitted, facts(model)
+    cut = fitted.is_ensemble or (not whole and known["nodes"] > MOST_NODES_DRAWN)
+    lines = [*_headline(fitted, known)]
     if saved:
         lines.append(f"Saved to {saved}." + " `stardt show` draws all of it." * cut)
     if model.stored and model.stored.version == 1:
         lines.append(f"Registered and promoted as {model.version}.")
     elif model.stored:
         lines.append(f"Registered as {model.version}; `stardt models promote` puts it to use.")
+    if fitted.complexity:
+        lines += ["", *as_complexity(fitted, most=MOST_SUBTREES_LISTED).splitlines()]
+    if model.validation:
+        title = _VALIDATIONS.get(str(fitted.learner["algorithm"]), "Cross-validated")
+        lines += ["", f"{title}: {model.validation.headline}."]
     if top := list(model.importances.items())[:MOST_FEATURES_NAMED]:
         lines += ["", "Features that mattered most (would each be known at prediction time?):"]
         lines += [f"  {share:6.1%}  {name}" for name, share in top]
+    if len(tables := list(model.table_importances.items())[:MOST_FEATURES_NAMED]) > 1:
+        lines.append(f"By table: {', '.join(f'{name} {share:.1%}' for name, share in tables)}.")
     if model.evaluation:
         lines += ["", "On rows kept out of training:", *str(model.evaluation).splitlines()]
-    return "\n".join(
-        [as_text(model.fitted, depth=TOP_DEPTH if cut else None), *map(printable, lines)]
+    drawn = [] if fitted.is_ensemble else [as_text(fitted, depth=TOP_DEPTH if cut else None), ""]
+    return "\n".join([*drawn, *map(printable, lines)])
+
+
+def _headline(fitted: Fitted, known: dict[str, Any]) -> tuple[str, str]:
+    kind, size = f"{known['task'].capitalize()} tree", counted(known["leaves"], "leaf", "leaves")
+    if fitted.is_ensemble:
+        kind = "Gradient boosting" if fitted.learner["algorithm"] == "boost" else "Random forest"
+        size, fit = f"{counted(known['trees'], 'tree')}, {size}", ""
+    elif fitted.classes:
+        fit = f"; right on {known['training_accuracy']:.1%} of those rows"
+    else:
+        fit = f"; RMSE {known['training_rmse']:.6g} on those rows"
+    return (
+        f"{kind} for {fitted.target.expression.text}: {size}, depth {known['depth']}.",
+        f"Learned from {counted(known['rows'], 'row')} and "
+        f"{counted(len(known['features']), 'feature')} in {known['seconds']:.1f} s{fit}.",
     )

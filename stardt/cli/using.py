@@ -12,13 +12,15 @@ from stardt.cli.terminal import Result, command
 from stardt.log import counted, printable
 
 model_argument = click.argument("model")
+held_out = o.flag("--held-out", "Take only the rows that the model's hold-out rule chooses.")
 
 
 @command
 @model_argument
-@o.option("--format", "text|rules|nodes|sql", "The form to print.", default="text")
+@o.option("--format", "text|rules|nodes|sql|complexity", "The form to print.", default="text")
 @o.option("--dialect", "postgres|duckdb", "For sql. Default: the training engine's.")
 @o.option("--node", "N", "Start at this node; for sql, select its rows.", type=int)
+@o.option("--tree", "N", "Only this tree of an ensemble, from 0.", type=int)
 @o.option("--source", "URL", "The database that stores MODEL.")
 def show(model: str, source: str | None, **given: Any) -> Result:
     """Print a model as a tree, rules, a CSV of nodes, or SQL.
@@ -27,7 +29,7 @@ def show(model: str, source: str | None, **given: Any) -> Result:
     """
     loaded = stardt.load(model, source)
     text = loaded.show(**given)
-    return text, lambda: {"text": text, "nodes": loaded.nodes(given["node"] or 0)}
+    return text, lambda: {"text": text, "nodes": loaded.nodes(given["node"] or 0, given["tree"])}
 
 
 @command
@@ -54,12 +56,22 @@ def predict(model: str, **given: Any) -> Result:
 
 
 @command
-@o.together(o.source, model_argument, o.rows)
-@o.flag("--held-out", "Take only the rows that the model's hold-out rule chooses.")
+@o.together(o.source, model_argument, o.rows, held_out)
 def evaluate(model: str, **given: Any) -> Result:
     """Compare a model's predictions with the truth."""
     evaluation = stardt.load(model, given["source"]).evaluate(o.take_star(given), **given)
     return str(evaluation), asdict(evaluation)
+
+
+@command
+@o.together(o.source, model_argument, o.rows, held_out)
+@o.option("--sample", "N", "Shuffle among at most N rows. Default: 20,000.", type=int)
+@o.seed
+def importance(model: str, **given: Any) -> Result:
+    """Show what each feature and table is worth, by gain and by permutation."""
+    loaded, star = stardt.load(model, given["source"]), o.take_star(given)
+    result = loaded.importance(star, **o.chosen(given))
+    return str(result), asdict(result)
 
 
 @command

@@ -11,8 +11,9 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.counting import layout as columns
-from stardt.counting.layout import LABEL, NODE, ROWS, WEIGHT, Layout, code_name, key_name
+from stardt.counting.layout import LABEL, NODE, Layout, code_name, key_name
 from stardt.counting.lookups import dense_keys, looked_up
+from stardt.counting.outcomes import outcome_columns
 from stardt.counting.packing import WORD, Packing
 from stardt.counting.planner import Plan
 from stardt.counts import MISSING
@@ -22,7 +23,6 @@ from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.survey.census import Census
-from stardt.survey.classes import class_code
 from stardt.survey.features import Feature
 from stardt.survey.sources import RoleRows
 
@@ -36,15 +36,17 @@ def encode(
     census: Census,
     plan: Plan,
     packing: Packing | None = None,
+    more: Mapping[str, Expr] | None = None,
 ) -> dict[int, WorkTable]:
     """The working tables of the root and of each propagated dimension.
 
-    With a `packing`, tables hold words in place of codes and positions.
+    With a `packing`, tables hold words in place of codes and positions. The root's also gets
+    the `more` columns.
     """
     encoder = _Encoder(engine, definition, layout, census, plan, packing)
     for role in reversed(plan.dimensions):
         encoder.add(role, encoder.dimension(role))
-    queries = encoder.root_queries()
+    queries = encoder.root_queries(dict(more or {}))
     encoder.add(ROOT, engine.store("root", *map(_collapsed, queries) if plan.collapse else queries))
     return encoder.tables
 
@@ -73,15 +75,10 @@ class _Encoder:
     def _children(self, role: int) -> list[int]:
         return [child for child in self._roles.children(role) if child in self.tables]
 
-    def root_queries(self) -> list[exp.Select]:
+    def root_queries(self, more: dict[str, Expr]) -> list[exp.Select]:
         definition, census, dialect = self._definition, self._census, self._dialect
-        label = class_code(definition, census.classes.labels, dialect)
         own = {} if self._packing else {NODE: sql.cast(0, "integer")}
-        own[LABEL] = sql.cast(label, "smallint")
-        if definition.multiplicity:
-            own[ROWS] = definition.multiplicity
-        if census.weights and (weight := definition.row_weight(dialect)):
-            own[WEIGHT] = census.weights.as_integer(weight, dialect)
+        own |= outcome_columns(definition, census, dialect) | more
         source = RoleRows(self._engine, definition, ROOT)
         shards = self._engine.shards(self._roles.aliases[ROOT], self._varied())
         return [self._coded(source, own, shard) for shard in shards]

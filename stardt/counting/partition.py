@@ -12,7 +12,7 @@ from stardt.counting.routing import codes_taken, last_below, tag_by_lookup
 from stardt.counts import MISSING, Split
 from stardt.engines.base import WorkTable
 from stardt.engines.dialect import Dialect
-from stardt.sql import Expr
+from stardt.sql import Expr, Operand
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Partition:
         binary = all(len(children) == 2 for _, children in self.pending.values())
         return binary and self.pending.keys() <= set(self.nodes)
 
-    def _route(self, node: int, tags: Mapping[int, int]) -> Expr | None:
+    def _route(self, node: int, tags: Mapping[int, Operand]) -> Expr | None:
         if node in tags:
             return sql.value(tags[node])
         if node not in self.pending:
@@ -93,6 +93,12 @@ class Partition:
 
         if branch > len(split.cuts):  # the branch of missing values alone
             return sql.equal(code, MISSING)
+        if not branch and split.cuts and not bins.coarse:  # on DuckDB, an AND would take longer
+            return (
+                sql.between(code, 1, int(last_below(split.cuts[0][0], bins)))
+                if split.missing
+                else is_below(0)
+            )
         within = [
             sql.negate(is_below(branch - 1)) if branch else None,
             is_below(branch) if branch < len(split.cuts) else None,

@@ -54,7 +54,7 @@ def bitmap_choice(
         saved = sum(map(saving, features)) + stepped * (1.5 * by_rows - _USUAL_BITS * costs.slice)
         return census.rows * (saved - costs.store) > _MORE_STATEMENTS_FOR_BITMAPS * costs.statement
 
-    hopeless = census.weights or rows.multiplicity or costs.slice > by_rows
+    hopeless = census.weights or census.scale or rows.multiplicity or costs.slice > by_rows
     return None if hopeless or len(census.classes.rows) > _MOST_CLASSES_FOR_BITMAPS else pays
 
 

@@ -41,6 +41,7 @@ class Dialect(ABC):
     bit_string: str  # the name of the type
     whole_types: Mapping[str, int]  # with how many numbers from 0 each holds, the narrowest first
     updates_in_place: bool  # setting one column of every row costs far less than a copy
+    columnar: bool  # to read a few columns again costs less than to repeat their rows
     unchecked_keys: bool  # a foreign key can be declared over rows that break it
     arrays_beat_joins: bool  # for dense keys: a subscript has one cache miss, a hash join several
     sorts_to_count: bool  # a sort costs less than the cache misses of a large hash table
@@ -134,6 +135,11 @@ class Dialect(ABC):
         sets = list(sql.columns(named).values())
         key = sql.coalesce(*(sql.placed(own, i, places) for i, own in zip(keys, sets, strict=True)))
         return sql.select({"key": key, **sums}, keyed, group=sql.each_of(sets))
+
+    def extended(self, rows: Expr, kept: Sequence[str], new: Mapping[str, Expr]) -> exp.Select:
+        """Some of a query's columns, and new ones that are computed once for each row. Unlike a
+        fence, it lets a filter on the kept columns through to the tables."""
+        return sql.select({**sql.columns(kept), **new}, rows)
 
     @abstractmethod
     def array_text(self, items: str) -> str: ...

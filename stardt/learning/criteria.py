@@ -36,6 +36,12 @@ def _entropy(part: Floats, branch: Floats, share: Floats) -> Floats:
 TERMS: dict[str, Term] = {"gini": _gini, "entropy": _entropy, "gain_ratio": _entropy}
 
 
+def impurity(stats: Integers, criterion: str) -> float:
+    """Of a node's classes, times its mass: what it would gain by parting them all."""
+    mass = stats[MASS].astype(np.float64)
+    return float(TERMS[criterion](np.diag(mass), mass, mass[:, None] / mass.sum()).sum())
+
+
 @dataclass(frozen=True, kw_only=True)
 class Judge(ABC):
     """Scores splits. Its methods take statistics, of shape (measure, class, ...)."""

@@ -8,7 +8,7 @@ forest, of cross-validation or of a boosting round grow side by side, and share 
 """
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -62,6 +62,14 @@ class Node:
         self.split, self.children = None, []
 
 
+def summed_up(roots: Sequence[Node], leaves: Mapping[Node, Integers]) -> dict[Node, Integers]:
+    """Other statistics for every node, given those of the leaves."""
+    sums = dict(leaves)
+    for node in reversed([node for root in roots for node in root.walk() if node.split]):
+        sums[node] = np.sum([sums[child] for child in node.children], axis=0)
+    return sums
+
+
 def _splits(nodes: Iterable[Node]) -> dict[int, tuple[Split, list[int]]]:
     return {n.id: (n.split, [child.id for child in n.children]) for n in nodes if n.split}
 
@@ -79,7 +87,8 @@ class _Family:
 class FeatureDraw(Protocol):
     """Picks the few features that a forest tries at each node."""
 
-    size: int
+    @property
+    def size(self) -> int: ...
 
     def count(self, nodes: Sequence[Node], attempt: int) -> list[Histogram]:
         """The histograms of the nodes' next features; none once all have been tried."""

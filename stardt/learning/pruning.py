@@ -1,4 +1,4 @@
-"""Pruning a grown tree from the bottom up, with nothing but its nodes' class counts."""
+"""Pruning a grown tree from the bottom up, with nothing but its nodes' statistics."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from stardt.counts import MASS, Floats, Split
+from stardt.counts import MASS, Floats, Split, Units
 from stardt.learning.grower import Node
 from stardt.learning.settings import Settings
 
@@ -33,6 +33,31 @@ def prune(root: Node, settings: Settings, features: int, cases_per_mass: float) 
         )
     elif settings.prune == "pessimistic":
         _prune(root, lambda node: _likely_errors(cases(node)), lambda *_: 0, _ERROR_MARGIN)
+
+
+def prune_regression(root: Node, units: Units, features: int, cases_per_mass: float) -> None:
+    """By description length, with normal errors whose variance is that of each subtree's own."""
+    subtrees: dict[Node, tuple[float, int, float]] = {}  # squared error, leaves, bits of splits
+    errors: dict[Node, float] = {}
+    for node in reversed(list(root.walk())):
+        if node.split is None:
+            # Rounded squares cannot show that an error is none.
+            errors[node] = float(units.error(node.stats) + units.resolution * node.rows)
+            subtrees[node] = errors[node], 1, 0
+            continue
+        errors[node] = node.split.gain + sum(errors[child] for child in node.children)
+        left, leaves, bits = np.sum([subtrees.pop(child) for child in node.children], axis=0)
+        cases = float(node.stats[MASS].sum()) * cases_per_mass
+        bits += 2 + math.log2(features) + _test_bits(node.split, cases)
+        bits += math.log2(max(cases, 1)) / 2  # for one more mean
+        # One more case of the node's own variance keeps a perfect fit from seeming priceless.
+        prior = errors[node] / cases
+        saved = (cases - leaves) / 2 * math.log2((errors[node] + prior) / (left + prior))
+        if saved > bits:
+            subtrees[node] = left, leaves, bits
+        else:
+            subtrees[node] = errors[node], 1, 0
+            node.make_leaf()
 
 
 def _prune(

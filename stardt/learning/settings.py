@@ -1,4 +1,4 @@
-"""The options of a tree learner, checked."""
+"""The options by which a tree is grown and pruned, checked."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,10 @@ from stardt.errors import InputError
 
 DEFAULT_DEPTH = 10
 MOST_DEPTH = 200
+ENSEMBLE_BINS = 255
 MOST_BINS = 4096
+DEFAULT_FOLDS, MOST_FOLDS = 10, 100
+SQUARED_ERROR, COST_COMPLEXITY = "squared_error", "cost-complexity"
 MOST_BRANCHES = 255  # of a multiway split, besides the one for missing values
 
 
@@ -20,6 +23,7 @@ class Algorithm:
     criterion: str
     prune: str
     max_bins: int | None = None
+    depth: int = DEFAULT_DEPTH
     multiway_categories: bool = False
     multiway_ranges: bool = False
     needs_gain: bool = False  # scikit-learn's CART also takes a split that gains nothing
@@ -34,6 +38,8 @@ ALGORITHMS = {
     "c45": Algorithm(
         "gain_ratio", "pessimistic", multiway_categories=True, needs_gain=True, c45=True
     ),
+    "forest": Algorithm("gini", "none", ENSEMBLE_BINS),
+    "boost": Algorithm(SQUARED_ERROR, "none", ENSEMBLE_BINS, depth=6),
 }
 
 
@@ -48,10 +54,13 @@ class Settings:
     min_gain: float = 0.0
     prune: str = "mdl"
     max_bins: int | None = None
+    ccp_alpha: float | None = None
+    cp: float | None = None
+    cv: int | None = None
 
     def __post_init__(self) -> None:
-        check_choice("criterion", self.criterion, ["gini", "entropy", "gain_ratio"])
-        check_choice("prune", self.prune, ["mdl", "pessimistic", "none"])
+        check_choice("criterion", self.criterion, ["gini", "entropy", "gain_ratio", SQUARED_ERROR])
+        check_choice("prune", self.prune, ["mdl", "pessimistic", COST_COMPLEXITY, "none"])
         check_whole("max-depth", self.max_depth, 1, MOST_DEPTH)
         check_whole("max-leaves", self.max_leaves, 2)
         check_whole(
@@ -71,8 +80,15 @@ class Settings:
                     f"--{option} must be a whole number from {least} up, or a share of the rows "
                     f"between 0 and 1, not {size!r}"
                 )
-        if not isinstance(self.min_gain, Real) or not 0 <= self.min_gain < math.inf:
-            raise InputError(f"--min-gain must be a number from 0 up, not {self.min_gain!r}")
+        check_number("min-gain", self.min_gain)
+        check_whole("cv", self.cv, 2, MOST_FOLDS)
+        prices = {"ccp-alpha": self.ccp_alpha, "cp": self.cp}
+        for option, price in (given := {o: p for o, p in prices.items() if p is not None}).items():
+            check_number(option, price)
+            if self.prune != COST_COMPLEXITY:
+                raise InputError(f"--{option} goes with --prune cost-complexity, not {self.prune}")
+        if len(rivals := [*given, *["cv"] * bool(self.cv)]) > 1:
+            raise InputError(f"--{rivals[0]} and --{rivals[1]} each choose the pruning; give one")
 
     @property
     def traits(self) -> Algorithm:
@@ -81,7 +97,7 @@ class Settings:
     @property
     def depth_limit(self) -> int:
         """A limit on leaves stands in for the default limit on depth."""
-        return self.max_depth or (MOST_DEPTH if self.max_leaves else DEFAULT_DEPTH)
+        return self.max_depth or (MOST_DEPTH if self.max_leaves else self.traits.depth)
 
     def leaf_rows(self, rows: int) -> int:
         return _rows(self.min_samples_leaf, rows)
@@ -97,6 +113,15 @@ def _rows(size: float, rows: int) -> int:
 def check_choice(option: str, value: str, choices: list[str]) -> None:
     if value not in choices:
         raise names.unknown(str(value), choices, f"--{option}")
+
+
+def check_number(option: str, value: float, most: float = math.inf, zero: bool = True) -> None:
+    if not (isinstance(value, Real) and 0 <= value <= most and math.isfinite(value)) or not (
+        value or zero
+    ):
+        span = "from 0 up" if zero else "above 0"
+        limit = "" if most == math.inf else f" and at most {most:g}"
+        raise InputError(f"--{option} must be a number {span}{limit}, not {value!r}")
 
 
 def check_whole(option: str, value: int | None, least: int, most: float = math.inf) -> None:

@@ -41,7 +41,9 @@ class VarianceJudge(Judge):
         mean = whole[SUM] / whole[MASS]
         plain, crossed = inside[SQUARE] * self.units.square, 2 * mean * inside[SUM]
         squares = plain - crossed + mean * mean * inside[MASS]
-        squares += inside[ROWS] * self._resolution + _FLOAT_ERROR * (plain + np.abs(crossed)) * 4
+        squares += (
+            inside[ROWS] * self.units.resolution + _FLOAT_ERROR * (plain + np.abs(crossed)) * 4
+        )
         swing = np.sqrt(inside[MASS] * np.maximum(squares, 0)) / 2
         middle = start[SUM] + inside[SUM] / 2 - mean * (start[MASS] + inside[MASS] / 2)
         surplus = np.abs(middle) + swing
@@ -64,13 +66,8 @@ class VarianceJudge(Judge):
             self.units.square
             and rows >= _FEWEST_ROWS_KNOWN_PURE
             and node[SUM, 0] % rows == 0
-            and self.units.error(node) <= rows * self._resolution
+            and self.units.error(node) <= rows * self.units.resolution
         )
 
     def order(self, stats: Integers, label: Integers) -> Floats:
         return np.asarray(stats[SUM, 0] / (stats[MASS, 0] + self.l2))
-
-    @property
-    def _resolution(self) -> float:
-        """The most by which rounding puts out one row's square."""
-        return 4 * self.units.square

@@ -55,10 +55,10 @@ class Condition:
         )
 
     def sql(self, model: Fitted, dialect: Dialect) -> Expr:
+        return self.test(model, dialect, feature_value(model, self.feature, dialect))
+
+    def test(self, model: Fitted, dialect: Dialect, value: Expr) -> Expr:
         feature = model.features[self.feature]
-        value = dialect.comparable(
-            model.star.roles.column(feature.role, feature.column), feature.type
-        )
 
         def among(categories: Iterable[str]) -> Expr:
             return sql.one_of(value, [dialect.literal(feature.type, c) for c in categories])
@@ -100,6 +100,11 @@ class Condition:
         else:
             return f"{name} is not missing"
         return f"{test} or missing" if self.takes_missing and self.saw_missing else test
+
+
+def feature_value(model: Fitted, feature: int, dialect: Dialect) -> Expr:
+    its = model.features[feature]
+    return dialect.comparable(model.star.roles.column(its.role, its.column), its.type)
 
 
 def shown(kind: ColumnType, value: str) -> str:

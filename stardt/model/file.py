@@ -82,8 +82,10 @@ def _faults(model: Fitted) -> Iterator[str]:
         r.parent is None or not 0 <= r.parent < i or not r.keys for i, r in enumerate(roles) if i
     ):
         yield "its roles do not form a tree"
-    if not model.star.target or not model.classes or len(model.trees) != 1:
-        yield "it needs a target, classes and one tree"
+    if not model.star.target or not model.trees or model.star.is_regression == bool(model.classes):
+        yield "it needs a target, a tree, and classes unless it is a regression"
+    if not _combines(model):
+        yield "its trees do not make an ensemble"
     if not all(is_text_of(model.target.type, label) for label in model.classes):
         yield "a class is not of the target's type"
     if not {model.dialect, *(e.dialect for e in model.star.expressions)} <= set(DIALECTS):
@@ -114,6 +116,15 @@ def check_stored_sql(star: Definition, dialect: str) -> None:
         expressions.parse_type(star.target.type.native, dialect)
 
 
+def _combines(model: Fitted) -> bool:
+    if not model.is_ensemble:
+        return len(model.trees) == 1 and not model.start
+    classes = len(model.classes)
+    margins = classes if classes > 2 else 1
+    boosts = len(model.start) == margins and classes != 1 and len(model.trees) % margins == 0
+    return model.rows > 0 and (not model.start or (boosts and all(map(math.isfinite, model.start))))
+
+
 def _is_tree(tree: Tree) -> bool:
     children = sorted(child for split in tree.splits for child in split.children)
     return (
@@ -125,8 +136,11 @@ def _is_tree(tree: Tree) -> bool:
 
 def _fits(model: Fitted, node: Node) -> bool:
     for mass in (node.counts, node.counts if node.weights is None else node.weights):
-        if len(mass) != len(model.classes) or min(mass) < 0 or not 0 < sum(mass) < math.inf:
+        if len(mass) != max(len(model.classes), 1) or min(mass) < 0 or not 0 < sum(mass) < math.inf:
             return False
+    has_value = node.value is not None and math.isfinite(node.value)
+    if has_value != (model.is_boosted or not model.classes):
+        return False
     if (split := node.split) is None:
         return True
     if not 0 <= split.gain < math.inf:

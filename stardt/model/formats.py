@@ -2,13 +2,17 @@
 
 import csv
 import io
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 
-from stardt.log import counted, printable
+from stardt.errors import InputError
+from stardt.log import aligned, counted, printable
 from stardt.model.conditions import Condition, merged
 from stardt.model.tree import Fitted
 
 LIST_WIDTH = 50  # characters of categories on a line of the drawn tree; other forms list them all
+
+Record = dict[str, str | float | None]
 
 
 def as_text(model: Fitted, top: int = 0, depth: int | None = None) -> str:
@@ -45,36 +49,97 @@ def rule(model: Fitted, node: int) -> str:
     return " AND ".join(tests) or "true"
 
 
-def node_records(model: Fitted, top: int = 0) -> list[dict[str, str | int | None]]:
-    tree, records = model.tree, []
+def each_tree(model: Fitted, draw: Callable[[Fitted, int], str], tree: int | None, top: int) -> str:
+    """The model's trees, or one of them, as `as_text` or `as_rules` gives each."""
+    if not model.is_ensemble:
+        return draw(model.member(tree or 0), top)
+    parts = [printable(f"{_how_combined(model)}.")]
+    for number in _numbers(model, tree):
+        whose = model.classes[number % len(model.start)] if len(model.start) > 1 else None
+        title = printable(f"Tree {number}" + ("" if whose is None else f", for {whose}"))
+        parts.append(f"{title}\n{draw(model.member(number), top)}")
+    return "\n\n".join(parts)
+
+
+def _how_combined(model: Fitted) -> str:
+    trees, starts = counted(len(model.trees), "tree"), [f"{x:.6g}" for x in model.start]
+    if not starts:
+        return f"The mean of {trees}"
+    if len(starts) > 1:
+        return f"Each class's margin is the sum of its trees, from {', '.join(starts)}"
+    whole = f"The log odds of {model.classes[1]} are" if model.classes else "The prediction is"
+    return f"{whole} {starts[0]} plus the sum of {trees}"
+
+
+def _numbers(model: Fitted, tree: int | None) -> Iterable[int]:
+    return range(len(model.trees)) if tree is None else [tree]
+
+
+def node_records(model: Fitted, top: int = 0, tree: int | None = None) -> list[Record]:
+    return [r for t in _numbers(model, tree) for r in _records(model.member(t), t, top)]
+
+
+def _records(model: Fitted, place: int, top: int) -> Iterator[Record]:
+    tree = model.tree
     for number in tree.subtree(top):
         node, step = tree.nodes[number], tree.steps.get(number)
-        record: dict[str, str | int | None] = {
-            "tree": 0,
+        counts = zip(model.classes, node.counts, strict=False)
+        yield {
+            "tree": place,
             "node": number,
             "parent": step.parent if step else None,
             "depth": tree.depths[number],
             "feature": model.feature_name(node.split.feature) if node.split else None,
             "condition": Condition.of(step.split, step.branch).words(model) if step else None,
             "rows": node.rows,
-            "prediction": model.classes[node.prediction],
+            "prediction": model.classes[node.prediction] if node.value is None else node.value,
+            **{f"count_{label}": count for label, count in counts},
         }
-        counts = zip(model.classes, node.counts, strict=True)
-        records.append(record | {f"count_{label}": count for label, count in counts})
-    return records
 
 
-def as_nodes(model: Fitted, top: int = 0) -> str:
+def as_nodes(model: Fitted, top: int = 0, tree: int | None = None) -> str:
     def line(fields: Iterable[object]) -> str:
         # With its default line end, the writer quotes both kinds of line break.
         csv.writer(text := io.StringIO()).writerow(fields)
         return text.getvalue().removesuffix("\r\n")
 
-    records = node_records(model, top)
+    records = node_records(model, top, tree)
     return "\n".join([line(records[0]), *(line(record.values()) for record in records)])
+
+
+def as_complexity(model: Fitted, most: int | None = None) -> str:
+    """The subtrees of cost-complexity pruning: all, or the first few and the chosen one."""
+    if not model.complexity:
+        raise InputError("only a tree that was pruned by cost-complexity has that table")
+    titles = [name for name in model.complexity[0] if name != "chosen"]
+    table = [[*titles, ""]]
+    for place, row in enumerate(model.complexity):
+        if most is None or place < most or row["chosen"]:
+            cells = (f"{row[n]:.0f}" if n == "splits" else f"{row[n]:.7g}" for n in titles)
+            table.append([*cells, "chosen" * bool(row["chosen"])])
+    hidden = len(model.complexity) + 1 - len(table)
+    more = [f"`stardt show --format complexity` lists {hidden:,} more."] * bool(hidden)
+    return "\n".join([*aligned(table), *more])
 
 
 def _outcome(model: Fitted, number: int) -> str:
     node = model.tree.nodes[number]
-    share = node.counts[node.prediction] / node.rows
-    return f"{model.classes[node.prediction]} ({share:.1%} of {counted(node.rows, 'row')})"
+    rows = counted(node.rows, "row")
+    if node.value is None:
+        share = node.counts[node.prediction] / node.rows
+        return f"{model.classes[node.prediction]} ({share:.1%} of {rows})"
+    if model.is_boosted:
+        return f"{node.value:+.4g} ({rows})"
+    spread = "" if node.deviation is None else f" ± {node.deviation:.3g}"
+    return f"{node.value:.{_digits(model)}g}{spread} ({rows})"
+
+
+def _digits(model: Fitted) -> int:
+    """Enough to tell a tree's means apart, even where they are far from zero."""
+    root = model.tree.nodes[0]
+    means = (
+        [model.tree.nodes[child].value or 0 for child in root.split.children] if root.split else []
+    )
+    gap = root.deviation or (max(means, default=0) - min(means, default=0))
+    hidden = math.log10(max(abs(root.value or 0) / gap, 1)) if gap else 6
+    return min(4 + math.ceil(hidden), 15)

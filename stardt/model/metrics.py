@@ -1,72 +1,171 @@
-"""How well a tree does on some rows, from their counts by leaf and class."""
+"""How well a model does on some rows, from sums that the database makes."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from stardt.counts import Floats, Integers
-from stardt.log import printable
-from stardt.model.tree import Fitted
+from stardt.log import aligned, printable
 
 LEAST_PROBABILITY = 1e-15  # keeps the log loss finite when a pure leaf is wrong
 MOST_CLASSES_SHOWN = 12
+CALIBRATION_BINS = 10
+_DIGITS = 10  # beyond these, a sum of floats depends on the order of the rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evaluation:
     rows: int
+    unlabelled: int = 0
+    may_include_training_rows: bool = False
+
+    @staticmethod
+    def of(fields: Mapping[str, Any]) -> "Evaluation":
+        return (RegressionEvaluation if "rmse" in fields else ClassEvaluation)(**fields)
+
+    @property
+    def headline(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionEvaluation(Evaluation):
+    rmse: float
+    baseline: float  # the RMSE of always answering these rows' mean
+    mae: float
+    r2: float | None  # None if the target is constant on these rows
+
+    @property
+    def headline(self) -> str:
+        return f"RMSE {self.rmse:.6g}" + ("" if self.r2 is None else f", R² {self.r2:.4f}")
+
+    def __str__(self) -> str:
+        lines = [
+            f"Rows      {self.rows:,}",
+            f"RMSE      {self.rmse:.6g} (always the mean: {self.baseline:.6g})",
+            f"MAE       {self.mae:.6g}",
+            *([] if self.r2 is None else [f"R²        {self.r2:.4f}"]),
+        ]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassEvaluation(Evaluation):
+    """Precision, recall and F1 are those of the second of two classes, or else the mean of those
+    of the classes that occur or are predicted. A rate of no rows is 0."""
+
     accuracy: float
     baseline: float  # the accuracy of always answering these rows' commonest class
     log_loss: float
     auc: float | None  # for two classes, both present
+    precision: float
+    recall: float
+    f1: float
     classes: list[str]
     confusion: list[list[int]]  # [actual][predicted]
-    unlabelled: int
+    by_class: dict[str, dict[str, float]]  # precision, recall and f1
+    # For each tenth of the chance of the second of two classes, or else of the predicted class:
+    # its rows, their mean chance, and the share of them for which that class was right.
+    calibration: list[dict[str, float]]
     unknown_class: int  # rows of a class that training never saw; they count as wrong
-    may_include_training_rows: bool
+
+    @property
+    def headline(self) -> str:
+        auc = "" if self.auc is None else f", AUC {self.auc:.4f}"
+        return f"accuracy {self.accuracy:.2%}, log loss {self.log_loss:.4f}{auc}"
 
     def __str__(self) -> str:
+        labels = [printable(label) for label in self.classes]
+        whose = f"of {labels[1]}" if len(labels) == 2 else "mean over the classes"
         lines = [
             f"Rows      {self.rows:,}",
             f"Accuracy  {self.accuracy:.2%} (always the commonest class: {self.baseline:.2%})",
             f"Log loss  {self.log_loss:.4f}",
             *([] if self.auc is None else [f"AUC       {self.auc:.4f}"]),
+            f"F1        {self.f1:.4f} ({whose}: precision {self.precision:.2%}, "
+            f"recall {self.recall:.2%})",
         ]
-        if len(self.classes) <= MOST_CLASSES_SHOWN:
-            labels = [printable(label) for label in self.classes]
+        if len(labels) <= MOST_CLASSES_SHOWN:
             table = [["actual \\ predicted", *labels]]
             table += [
                 [a, *(f"{n:,}" for n in row)] for a, row in zip(labels, self.confusion, strict=True)
             ]
-            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-            lines += ["", *("  ".join(map(str.rjust, row, widths)) for row in table)]
-        return "\n".join(lines)
+            lines += ["", *aligned(table)]
+        table = [[f"chance of {labels[1] if len(labels) == 2 else 'the prediction'}", "came true"]]
+        table[0].append("rows")
+        table += [
+            [f"{part['chance']:.1%}", f"{part['observed']:.1%}", f"{part['rows']:,}"]
+            for part in self.calibration
+        ]
+        return "\n".join([*lines, "", *aligned(table)])
 
 
-def measure(
-    model: Fitted, counts: Iterable[tuple[int, int, int]], unlabelled: int, seen: bool
-) -> Evaluation:
-    """`counts` holds (leaf, class, rows); the class after the last stands for any unknown one."""
-    nodes, known = model.tree.nodes, len(model.classes)
-    leaf, actual, rows = np.array(list(counts), np.int64).T
-    predicted = np.array([nodes[n].prediction for n in leaf])
-    chances = np.array([[*nodes[n].probabilities, 0] for n in leaf])
+@dataclass(frozen=True)
+class Tallies:
+    """Groups of rows that are alike. The class after the last stands for any unknown one."""
+
+    actual: Integers
+    predicted: Integers
+    grade: Floats  # rises with the chance
+    rows: Integers
+    chance: Floats  # the sum of those of the second of two classes, or else of the prediction
+    loss: Floats  # the sum of log losses
+
+    @staticmethod
+    def of_leaves(masses: Floats, actual: Integers, rows: Integers) -> "Tallies":
+        """Each group is in one leaf, whose mass of each class is given."""
+        chances = masses / masses.sum(axis=1, keepdims=True)
+        chance = chances[:, 1] if masses.shape[1] == 2 else chances.max(axis=1)
+        of_actual = np.pad(chances, ((0, 0), (0, 1)))[np.arange(len(rows)), actual]
+        loss = -np.log(np.maximum(of_actual, LEAST_PROBABILITY))
+        return Tallies(actual, masses.argmax(axis=1), chance, rows, rows * chance, rows * loss)
+
+
+def of_classes(classes: Sequence[str], tallies: Tallies) -> ClassEvaluation:
+    known, actual, rows = len(classes), tallies.actual, tallies.rows
     confusion = np.zeros((known + 1, known), np.int64)
-    np.add.at(confusion, (actual, predicted), rows)
+    np.add.at(confusion, (actual, tallies.predicted), rows)
     total = int(rows.sum())
-    of_actual = np.maximum(chances[np.arange(len(leaf)), actual], LEAST_PROBABILITY)
-    return Evaluation(
+    right, truly, said = confusion.diagonal(), confusion[:known].sum(axis=1), confusion.sum(axis=0)
+    rates = {
+        "precision": right / np.maximum(said, 1),
+        "recall": right / np.maximum(truly, 1),
+        "f1": 2 * right / np.maximum(said + truly, 1),
+    }
+    counted = [1] if known == 2 else np.flatnonzero(said + truly)
+    precision, recall, f1 = (float(rate[counted].mean()) for rate in rates.values())
+    return ClassEvaluation(
         rows=total,
-        accuracy=float(confusion.trace() / total),
-        baseline=float(confusion[:known].sum(axis=1).max() / total),
-        log_loss=float(-(rows * np.log(of_actual)).sum() / total) + 0.0,
-        auc=_auc(chances[:, 1], rows * (actual == 0), rows * (actual == 1)) if known == 2 else None,
-        classes=list(model.classes),
+        accuracy=float(right.sum() / total),
+        baseline=float(truly.max() / total),
+        log_loss=_steady(tallies.loss.sum() / total),
+        auc=_auc(tallies.grade, rows * (actual == 0), rows * (actual == 1)) if known == 2 else None,
+        precision=precision,
+        recall=recall,
+        f1=f1,
+        classes=list(classes),
         confusion=confusion[:known].tolist(),
-        unlabelled=unlabelled,
+        by_class={c: {n: float(r[k]) for n, r in rates.items()} for k, c in enumerate(classes)},
+        calibration=_calibration(tallies, actual == (1 if known == 2 else tallies.predicted)),
         unknown_class=int(confusion[known].sum()),
-        may_include_training_rows=seen,
+    )
+
+
+def of_errors(
+    rows: float, squared: float, absolute: float, offsets: float, squared_offsets: float
+) -> RegressionEvaluation:
+    """From sums over the rows. An offset is the target less any constant near its mean."""
+    spread = squared_offsets - offsets * offsets / rows
+    varies = spread > squared_offsets * 10**-_DIGITS
+    return RegressionEvaluation(
+        rows=int(rows),
+        rmse=_steady(math.sqrt(squared / rows)),
+        baseline=_steady(math.sqrt(spread / rows)) if varies else 0.0,
+        mae=_steady(absolute / rows),
+        r2=round(1 - squared / spread, _DIGITS) if varies else None,
     )
 
 
@@ -75,3 +174,18 @@ def _auc(scores: Floats, negatives: Integers, positives: Integers) -> float | No
     low, high = np.bincount(rank, negatives), np.bincount(rank, positives)
     pairs = low.sum() * high.sum()
     return float((high * (np.cumsum(low) - low / 2)).sum() / pairs) if pairs else None
+
+
+def _calibration(tallies: Tallies, came_true: np.ndarray) -> list[dict[str, float]]:
+    mean = np.round(tallies.chance / tallies.rows * CALIBRATION_BINS, _DIGITS)
+    part = np.minimum(mean.astype(np.int64), CALIBRATION_BINS - 1)
+    sums = (np.bincount(part, x) for x in (tallies.rows, tallies.chance, tallies.rows * came_true))
+    return [
+        {"rows": int(rows), "chance": _steady(chance / rows), "observed": float(true / rows)}
+        for rows, chance, true in zip(*sums, strict=True)
+        if rows
+    ]
+
+
+def _steady(number: float) -> float:
+    return float(f"{number:.{_DIGITS}g}") + 0.0

@@ -1,13 +1,16 @@
-"""The SQL that scores rows. It joins only the tables that the tree uses."""
+"""The SQL that scores rows. It joins only the tables that the model uses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
 from stardt import names, sql
 from stardt.engines.dialect import Dialect
-from stardt.model.conditions import Condition, merged
+from stardt.errors import InputError
+from stardt.model import estimates
+from stardt.model.conditions import merged
 from stardt.model.formats import rule
+from stardt.model.routing import by_leaf
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.definition import Definition
@@ -20,28 +23,9 @@ def used_roles(model: Fitted) -> set[int]:
 
 
 def leaf(model: Fitted, dialect: Dialect) -> Expr:
-    """The number of a row's leaf.
-
-    The most deeply nested child is the ELSE of its parent, and joins its CASE. The nesting then
-    grows with the logarithm of the leaves, however deep the tree is.
-    """
-    nodes = model.tree.nodes
-    branches: dict[int, list[tuple[Expr, Expr]]] = {}
-    last: dict[int, int] = {}
-    nesting: dict[int, int] = {}
-    for number in reversed(range(len(nodes))):
-        if (split := nodes[number].split) is None:
-            branches[number], last[number], nesting[number] = [], number, 0
-            continue
-        tail = max(reversed(split.children), key=nesting.__getitem__)
-        others = [(b, child) for b, child in enumerate(split.children) if child != tail]
-        branches[number] = [
-            (Condition.of(split, b).sql(model, dialect), sql.case(branches.pop(child), last[child]))
-            for b, child in others
-        ] + branches.pop(tail)
-        last[number] = last[tail]
-        nesting[number] = max(nesting[tail], *(nesting[child] + 1 for _, child in others))
-    return sql.case(branches[0], last[0])
+    """The number of a row's leaf."""
+    numbers = {number: number for number in model.tree.leaves}
+    return by_leaf(model.tree, lambda condition: condition.sql(model, dialect), numbers)
 
 
 def reaches(model: Fitted, node: int, dialect: Dialect) -> tuple[Expr, set[int]]:
@@ -69,31 +53,58 @@ def prediction_query(
     """The `kept` (role, column) pairs, then prediction, leaf and a probability for each class.
 
     `as_text` gives a prediction that every engine writes alike to a file. `reason` adds the leaf's
-    rule, and `stamps` are further columns.
+    rule, and `stamps` are further columns. An ensemble has no leaf and no rule.
     """
-    own = names.distinct_names(["prediction", "leaf", *(f"p_{label}" for label in model.classes)])
+    if reason and model.is_ensemble:
+        raise InputError("--reason gives the rule of one leaf, so it needs a single tree")
+    chances = (f"p_{label}" for label in model.classes)
+    own = names.distinct_names(["prediction", *["leaf"] * (not model.is_ensemble), *chances])
     own += ["reason"] * reason
     kept_names = names.distinct_names((column for _, column in kept), [*own, *(stamps or ())])
     columns = {
         name: rows.roles.column(*place) for name, place in zip(kept_names, kept, strict=True)
     }
     needed = used_roles(model) | {role for role, _ in kept}
-    placed = rows.rows(dialect, {**columns, "leaf": leaf(model, dialect)}, roles=needed)
+    if model.is_ensemble:
+        read = rows.rows(dialect, columns | estimates.feature_columns(model, dialect), roles=needed)
+        source, joins = estimates.estimates(model, dialect, read, kept_names), []
+        results = sql.columns(kept_names)
+        results |= zip(own, _combined(model, dialect, as_text), strict=True)
+    else:
+        source = rows.rows(dialect, {**columns, "leaf": leaf(model, dialect)}, roles=needed)
+        results = sql.columns(kept_names, "t") | sql.columns(own, "leaves")
+        leaves = sql.values(_leaves(model, dialect, as_text, reason), "leaves", own)
+        joins = [sql.join(leaves, sql.equal(sql.column("leaf", "t"), results["leaf"]))]
+    if model.classes and not as_text:
+        results["prediction"] = _in_target_type(model, results["prediction"], dialect)
+    return sql.select({**results, **(stamps or {})}, source, joins=joins)
 
-    nodes = model.tree.nodes
-    outcomes: list[list[sql.Operand]] = []
+
+def _leaves(
+    model: Fitted, dialect: Dialect, as_text: bool, reason: bool
+) -> Iterator[list[sql.Operand]]:
     for number in model.tree.leaves:
-        label = model.classes[nodes[number].prediction]
-        prediction = dialect.text(label) if as_text else dialect.literal(model.target.type, label)
-        outcomes.append([prediction, number, *map(dialect.double, nodes[number].probabilities)])
-        if reason:
-            outcomes[-1].append(dialect.text(rule(model, number)))
-    results: Mapping[str, Expr] = {**sql.columns(own, "leaves"), **(stamps or {})}
-    if not as_text:
-        results = {**results, "prediction": _in_target_type(model, results["prediction"], dialect)}
-    on = sql.equal(sql.column("leaf", "t"), results["leaf"])
-    join = sql.join(sql.values(outcomes, "leaves", own), on)
-    return sql.select({**sql.columns(kept_names, "t"), **results}, placed, joins=[join])
+        node = model.tree.nodes[number]
+        rules = [dialect.text(rule(model, number))] if reason else []
+        if node.value is not None:
+            yield [dialect.double(node.value), number, *rules]
+        else:
+            prediction = _label(model, node.prediction, dialect, as_text)
+            yield [prediction, number, *map(dialect.double, node.probabilities), *rules]
+
+
+def _combined(model: Fitted, dialect: Dialect, as_text: bool) -> list[Expr]:
+    """An ensemble's prediction and probabilities, from its estimates."""
+    if not model.classes:
+        return [sql.column(estimates.ESTIMATE)]
+    labels = ((k, _label(model, k, dialect, as_text)) for k in range(len(model.classes)))
+    chances = sql.columns(estimates.chance_names(len(model.classes)))
+    return [sql.case(labels, subject=sql.column(estimates.PREDICTED)), *chances.values()]
+
+
+def _label(model: Fitted, place: int, dialect: Dialect, as_text: bool) -> Expr:
+    label = model.classes[place]
+    return dialect.text(label) if as_text else dialect.literal(model.target.type, label)
 
 
 def _in_target_type(model: Fitted, prediction: Expr, dialect: Dialect) -> Expr:

@@ -1,6 +1,6 @@
 """The frozen model. Its fields are the model file's format, so a change needs a new version."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,9 +34,11 @@ class Split:
 
 @dataclass(frozen=True)
 class Node:
-    counts: tuple[int, ...]  # training rows of each class
+    counts: tuple[int, ...]  # training rows of each class; in regression, of all
     weights: tuple[float, ...] | None = None  # likewise, where rows have weights
     split: Split | None = None
+    value: float | None = None  # the mean of a numeric target, or what boosting adds to a margin
+    deviation: float | None = None  # the standard deviation about that mean, in a single tree
 
     @property
     def rows(self) -> int:
@@ -47,6 +49,13 @@ class Node:
         mass = self.weights or self.counts
         total = sum(mass)
         return [part / total for part in mass]
+
+    @property
+    def outputs(self) -> list[float]:
+        """What a leaf adds to an ensemble's sums. Of two classes, only the second has a sum."""
+        if self.value is not None:
+            return [self.value]
+        return self.probabilities[len(self.counts) == 2 :]
 
     @property
     def prediction(self) -> int:
@@ -116,25 +125,63 @@ class Fitted:
     dialect: str  # of the engine that it was trained on
     star: Definition
     orphans: tuple[int, ...]  # for each role, the training rows whose key to it found no row
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # none in regression
     features: tuple[Feature, ...]
     learner: dict[str, str | int | float | None]
     trees: tuple[Tree, ...]
     evaluation: dict[str, Any] | None = None  # the fields of an Evaluation, on the held-out rows
+    validation: dict[str, Any] | None = None  # likewise: out of bag, across folds, or to stop early
+    complexity: tuple[dict[str, float], ...] = ()  # the table of cost-complexity pruning
+    start: tuple[float, ...] = ()  # the margins to which boosted trees add, in turn
+    counts: tuple[int, ...] = ()  # as a node's, of all training rows; only an ensemble needs it
+
+    @property
+    def is_ensemble(self) -> bool:
+        return bool(self.counts)
+
+    @property
+    def is_boosted(self) -> bool:
+        return bool(self.start)
+
+    @property
+    def mean(self) -> float:
+        """About that of a numeric target in training."""
+        return self.start[0] if self.start else self.tree.nodes[0].value or 0
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts or self.tree.nodes[0].counts)
 
     @property
     def tree(self) -> Tree:
         return self.trees[0]
+
+    def member(self, tree: int) -> "Fitted":
+        """The model with only that tree, to be shown."""
+        if not 0 <= tree < len(self.trees):
+            raise InputError(f"there is no tree {tree}; the trees are 0 to {len(self.trees) - 1}")
+        return replace(self, trees=(self.trees[tree],))
 
     @property
     def target(self) -> Target:
         assert self.star.target
         return self.star.target
 
+    @cached_property
+    def used(self) -> list[int]:
+        return sorted({split.feature for tree in self.trees for split in tree.splits})
+
     @property
     def used_features(self) -> list[Feature]:
-        used = {split.feature for tree in self.trees for split in tree.splits}
-        return [self.features[feature] for feature in sorted(used)]
+        return [self.features[feature] for feature in self.used]
+
+    def by_table(self) -> dict[str, list[int]]:
+        """The used features of each role that has any."""
+        roles = sorted({feature.role for feature in self.used_features})
+        return {
+            self.star.roles[role].name: [f for f in self.used if self.features[f].role == role]
+            for role in roles
+        }
 
     def feature_name(self, feature: int) -> str:
         return (

@@ -46,8 +46,10 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
     roles = model.star.roles
     gapped = Roles((replace(roles[ROOT], table=TableName("", _GAP)), *roles.all[1:]))
     query = scoring.prediction_query(
-        model, Definition(gapped), dialect, [(ROOT, _GAP)], reason=True
+        model, Definition(gapped), dialect, [(ROOT, _GAP)], reason=not model.is_ensemble
     )
+    if model.is_ensemble:  # a job that asks for reasons goes on if one is promoted
+        query.select(exp.alias_(sql.cast(exp.Null(), "text"), "reason"), copy=False)
     columns = query.named_selects[1:-1]
     read = {c.name for c in query.find_all(exp.Column) if c.table == roles.aliases[ROOT]}
     for node in list(query.find_all(exp.Table, exp.Column)):
@@ -67,9 +69,14 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
 def nodes_of(model: Fitted) -> list[Stored]:
     """The rows of stardt.nodes and stardt.rules."""
     records: list[Stored] = []
+    members = [model.member(tree) for tree in range(len(model.trees))]
     for record in node_records(model):
         counts = {label: record.pop(f"count_{label}") for label in model.classes}
-        leads = None if record["feature"] else rule(model, int(record["node"] or 0))
+        leads = (
+            None
+            if record["feature"]
+            else rule(members[int(record["tree"] or 0)], int(record["node"] or 0))
+        )
         records.append({**record, "counts": counts, "rule": leads})
     return records
 

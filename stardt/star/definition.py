@@ -19,6 +19,7 @@ from stardt.values import ColumnType
 class Target:
     expression: Expression
     type: ColumnType
+    regression: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,22 @@ class Definition:
         return sql.total(sql.case([(sql.all_of([where]), self.multiplicity)], 0))
 
     def label(self, dialect: Dialect) -> Expr:
-        """Each row's class. With no target, as when a star is inspected, all are of one class."""
+        """Each row's class or number. With no target, as in `inspect`, all are of one class."""
         if self.target is None:
             return sql.cast(sql.string(""), "text")
         return dialect.comparable(self.target.expression.sql(self.roles, dialect), self.target.type)
+
+    @property
+    def is_regression(self) -> bool:
+        return bool(self.target and self.target.regression)
+
+    def quantity(self, dialect: Dialect) -> Expr:
+        return sql.cast(self.label(dialect), DOUBLE)
+
+    def row_class(self, dialect: Dialect) -> Expr:
+        """As `label`, but the numbers of a regression are all of one class."""
+        label = self.label(dialect)
+        return sql.case([(sql.not_null(label), 0)]) if self.is_regression else label
 
     def row_weight(self, dialect: Dialect) -> Expr | None:
         return sql.cast(self.weight.sql(self.roles, dialect), DOUBLE) if self.weight else None

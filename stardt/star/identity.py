@@ -65,7 +65,7 @@ class Identity:
     def hash(self, roles: Roles, dialect: Dialect, seed: int) -> Expr:
         whole = (part.type and part.type.kind is Kind.INTEGER for part in self.parts)
         if self.numbered or all(whole):
-            return _mixed(self.values(roles, dialect), seed)
+            return mixed(self.values(roles, dialect), seed)
         return sql.remainder(self._digest(roles, dialect, seed), HASH_RANGE)
 
     def numbered_root(self, roles: Roles, dialect: Dialect, used: Iterable[Expression]) -> Expr:
@@ -86,7 +86,7 @@ class Identity:
         return dialect.digest(joined)
 
 
-def _mixed(integers: Sequence[Expr], seed: int) -> Expr:
+def mixed(integers: Sequence[Expr], seed: int) -> Expr:
     """A linear map, and then a cube, in which each product is modulo a prime of its own.
 
     Cubing breaks up the stripes that a linear map leaves on consecutive keys; squaring would leave

@@ -29,6 +29,7 @@ class StarSpec:
     weight: str | None = None
     lists: Lists = field(default_factory=Lists)
     holdout: HoldoutSpec | None = None
+    hashed: bool = False  # the learner draws rows by their hash
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class ResolvedStar:
     definition: Definition
     found: Discovery
     selection: Selection
+    hashed: bool = False  # if so, equal rows must stay apart
 
     @property
     def used_dimensions(self) -> list[int]:
@@ -73,11 +75,14 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     where = bind_filters(engine, found.roles, binder, spec.where)
     key = tuple(table.column(name).name for name in spec.key) or table.primary_key
     definition = Definition(found.roles, key, target, where, weight)
+    if spec.hashed or (spec.holdout and spec.holdout.where is None and spec.holdout.by is None):
+        identity = Identity.of_rows(found.roles, table, key, definition.expressions, dialect)
+        definition = replace(definition, identity=identity)
     if spec.holdout:
         definition = _holding_out(engine, found, binder, definition, spec.holdout)
     in_target = binder.columns_used(target.expression) if target else set()
     selection = select_features(found, definition, spec.lists, in_target)
-    return ResolvedStar(definition, found, selection)
+    return ResolvedStar(definition, found, selection, spec.hashed)
 
 
 def _holding_out(
@@ -88,9 +93,7 @@ def _holding_out(
         checked_type(engine, found.roles, "--holdout-where", test, [Kind.BOOLEAN])
         return replace(star, holdout=Holdout(test))
     if spec.by is None:
-        root = found.tables[ROOT]
-        identity = Identity.of_rows(found.roles, root, star.key, star.expressions, engine.dialect)
-        star = replace(star, holdout=Holdout(seed=spec.seed), identity=identity)
+        star = replace(star, holdout=Holdout(seed=spec.seed))
     else:
         group = binder.bind(spec.by)
         kind = checked_type(engine, found.roles, "--holdout-by", group, list(Kind))

@@ -16,22 +16,9 @@ from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
 from stardt.survey.classes import MOST_CLASSES, Classes, class_text, too_many_classes
+from stardt.survey.scale import Scale, measure_scale
+from stardt.survey.weights import Weights
 from stardt.values import Kind
-
-EXACT_BITS = 53  # sums of weights stay below this many bits, so that a double holds them
-
-
-@dataclass(frozen=True)
-class Weights:
-    """Weights are counted as integers, since a sum of floats changes with the order of rows."""
-
-    scale: float  # a power of two
-    whole: bool  # they are all whole numbers, and so may stand for repeated rows
-
-    def as_integer(self, weight: Expr, dialect: Dialect) -> Expr:
-        nearest = sql.add(sql.multiply(weight, dialect.double(self.scale)), dialect.double(0.5))
-        rounded = weight if self.whole else sql.call("greatest", sql.call("floor", nearest), 1)
-        return sql.cast(rounded, "bigint")
 
 
 @dataclass(frozen=True)
@@ -44,10 +31,20 @@ class Census:
     key_ranges: dict[int, range]  # of those that are linked by one whole number
     gaps: dict[int, Gaps]
     reached: dict[int, int]  # training rows that have a row of each role
+    scale: Scale | None = None  # of a numeric target
 
     @property
     def rows(self) -> int:
         return self.reached[ROOT]
+
+    @property
+    def weight_bits(self) -> int:
+        return self.weights.bits if self.weights else 0
+
+    @property
+    def mass_of_one(self) -> float:
+        """What a weight of 1 counts for."""
+        return self.weights.scale if self.weights else 1
 
 
 def take_census(
@@ -63,7 +60,7 @@ def take_census(
     query = definition.rows(
         dialect,
         [
-            definition.label(dialect),
+            definition.row_class(dialect),
             sql.all_of([]) if weight is None else sql.greater(weight, 0),
             definition.count(),
             *(definition.count(lacks_key(roles, role)) for role in may_lack_key),
@@ -95,8 +92,11 @@ def take_census(
     for role in dimensions:
         reached[role] = reached[roles.parent(role)] - gaps[role].null_keys - gaps[role].orphans
     classes = Classes.of(definition, {class_text(definition, g[0]): g[2] for g in counted})
-    weights = None if weight is None else _scale_weights(counted, rows)
-    return Census(classes, unlabelled, weightless, weights, table_rows, key_ranges, gaps, reached)
+    weights = None if weight is None else _weights(counted, rows)
+    scale = measure_scale(engine, definition, rows) if definition.is_regression else None
+    return Census(
+        classes, unlabelled, weightless, weights, table_rows, key_ranges, gaps, reached, scale
+    )
 
 
 def _measure_dimensions(
@@ -143,11 +143,9 @@ def _weight_checks(weight: Expr, dialect: Dialect) -> list[Expr]:
     ]
 
 
-def _scale_weights(groups: Sequence[Row], rows: int) -> Weights:
-    bits = math.frexp(max(group[-1] for group in groups))[1] + rows.bit_length()
-    if bits <= EXACT_BITS and not any(group[-2] for group in groups):
-        return Weights(1.0, whole=True)
-    return Weights(math.ldexp(1, min(EXACT_BITS - bits, 1023)), whole=False)
+def _weights(groups: Sequence[Row], rows: int) -> Weights:
+    whole = not any(group[-2] for group in groups)
+    return Weights.of(max(group[-1] for group in groups), whole, rows)
 
 
 def _why_no_rows(definition: Definition, unlabelled: int, weightless: int) -> str:

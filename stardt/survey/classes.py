@@ -1,13 +1,13 @@
 """The classes of a target, and whether it is fit to be classified."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from stardt import sql
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
-from stardt.sql import Expr
+from stardt.sql import Expr, Operand
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.values import FLOATS, NUMBERS, Kind, parse_number, to_text
@@ -41,20 +41,27 @@ def class_text(definition: Definition, value: Any) -> str:
     return to_text(kind, value if kind.kind in FLOATS else parse_number(str(value)))
 
 
-def class_code(definition: Definition, labels: tuple[str, ...], dialect: Dialect) -> Expr:
-    """Each row's class as its place among the labels, from 0; NULL if it is none of them."""
+def class_code(
+    definition: Definition,
+    labels: Sequence[str],
+    dialect: Dialect,
+    codes: Sequence[Operand] = (),
+) -> Expr:
+    """Each row's class as its place among the labels, from 0, or as the code in that place; NULL
+    if it is none of them."""
     assert definition.target
+    if definition.is_regression:
+        return definition.row_class(dialect)
     literals = (dialect.literal(definition.target.type, label) for label in labels)
-    return sql.case(
-        ((literal, i) for i, literal in enumerate(literals)), subject=definition.label(dialect)
-    )
+    places = zip(literals, codes or range(len(labels)), strict=True)
+    return sql.case(places, subject=definition.label(dialect))
 
 
 def too_many_classes(definition: Definition) -> InputError:
     assert definition.target
     return InputError(
         f'the target "{definition.target.expression.text}" has more than {MOST_CLASSES:,} distinct '
-        "values, the limit on classes; is it an id or a measurement?"
+        "values, the limit on classes; is it an id, or a measurement for --task regression?"
     )
 
 
@@ -75,11 +82,12 @@ def check_classes(definition: Definition, classes: Classes, asked: bool) -> None
     if count > MOST_CLASSES:
         raise too_many_classes(definition)
     if definition.target.type.kind in NUMBERS and not asked:
-        advice = 'classify a test such as "x > 10", or give --task classification'
+        advice = "say which it is with --task regression or --task classification"
         if any(parse_number(label) % 1 for label in classes.labels):
-            raise InputError(f"{blamed} has fractions, and stardt has no regression; {advice}")
-        if MOST_NUMBERS_AS_CLASSES < count < rows:
-            raise InputError(f"{blamed} has {count:,} distinct numbers; {advice}")
+            raise InputError(f"{blamed} has fractions; {advice}")
+        if count > MOST_NUMBERS_AS_CLASSES:
+            maybe_id = ", one for each row, like an id" * (count == rows)
+            raise InputError(f"{blamed} has {count:,} distinct whole numbers{maybe_id}; {advice}")
     # With weights, a table of counts may well have a row for each class.
     if count == rows >= FEWEST_ROWS_TO_SUSPECT_AN_ID and not definition.weight:
         raise InputError(

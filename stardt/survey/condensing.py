@@ -30,7 +30,7 @@ class Condensed(Definition):
 def condense(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Condensed | None:
     """The same training table over the collapsed root; None where that would not pay."""
     definition, roles, dialect = star.definition, star.definition.roles, engine.dialect
-    if definition.weight or not definition.target:
+    if definition.weight or not definition.target or definition.is_regression:
         return None
     if (estimate := engine.estimate_rows(roles[ROOT].table)) < FEWEST_ROWS:
         return None

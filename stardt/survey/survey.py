@@ -15,6 +15,7 @@ from stardt.survey.classes import check_classes, check_not_key
 from stardt.survey.condensing import condense
 from stardt.survey.features import BitmapChoice, Features, profile_features
 from stardt.survey.repeats import store_numbered
+from stardt.survey.weights import ClassWeight, with_classes
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,17 @@ def survey(
     jobs: int | None = None,
     max_bins: int | None = None,
     classify_any: bool = True,
+    class_weight: ClassWeight | None = None,
     claim: TableName | None = None,
     bitmap_choice: Callable[[Definition, Census], BitmapChoice | None] | None = None,
 ) -> Survey:
     """Begin the session's snapshot and look at the data, refusing what cannot be learned from."""
     engine.begin(star.tables(dimensions), claim)
     rows, census = count_rows(engine, star, dimensions, jobs)
-    if star.definition.target:
+    if star.definition.target and not census.scale:
         check_classes(star.definition, census.classes, classify_any)
+    if class_weight is not None:
+        census = replace(census, weights=with_classes(census.weights, census.classes, class_weight))
     candidates = star.selection.candidates
     log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
     choice = bitmap_choice and bitmap_choice(rows, census)
@@ -57,7 +61,8 @@ def count_rows(
     if definition.key != found.tables[ROOT].primary_key:
         check_root_key(engine, found.roles, found.tables[ROOT], definition.key)
     numbered = store_numbered(engine, definition)
-    condensed = condense(engine, replace(star, definition=numbered or definition), dimensions)
+    root = replace(star, definition=numbered or definition)
+    condensed = None if star.hashed else condense(engine, root, dimensions)
     stored = condensed or numbered
     # The clock differs between transactions, and so between connections.
     if not stored and not any(expression.reads_clock for expression in definition.expressions):

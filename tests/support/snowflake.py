@@ -24,7 +24,8 @@ class Role:
 class Snowflake:
     """Table t0 is the root. Tables link only to later ones, some of them more than once."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, numeric=False):
+        self.numeric = numeric
         self.random = rng = random.Random(seed)
         count = rng.randint(2, 5)
         self.classes = rng.randint(2, 5)
@@ -68,6 +69,8 @@ class Snowflake:
             if table == 0:
                 row["w"] = rng.choice([0, 0.25, 1, 1, 3.5])
                 row["y"] = None if rng.random() < 0.05 else f"c{rng.randrange(self.classes)}"
+                if self.numeric and row["y"]:
+                    row["y"] = int(row["y"][1:]) * 3 + rng.choice([0, 0, 0.5, 1.25, -40])
             rows.append(row)
         return rows
 
@@ -81,7 +84,11 @@ class Snowflake:
 
     def load(self, db):
         for table, rows in enumerate(self.rows):
-            types = {**_TYPES, "w": "double precision", "y": "text"}
+            types = {
+                **_TYPES,
+                "w": "double precision",
+                "y": _TYPES["real" if self.numeric else "tag"],
+            }
             columns = ", ".join(f"{column} {types.get(column, 'integer')}" for column in rows[0])
             db.table(f"t{table}", columns, [row.values() for row in rows])
 
@@ -118,5 +125,9 @@ class Snowflake:
 
 
 def training_rows(joined, weighted):
-    rows = ((row, row["t0.y"], Fraction(row["t0.w"]) if weighted else 1) for row in joined)
+    exact = {row["t0.y"]: Fraction(row["t0.y"]) for row in joined if isinstance(row["t0.y"], float)}
+    rows = (
+        (row, exact.get(row["t0.y"], row["t0.y"]), Fraction(row["t0.w"]) if weighted else 1)
+        for row in joined
+    )
     return [row for row in rows if row[1] is not None and row[2] > 0]

@@ -43,8 +43,14 @@ def masses(rows):
     return found
 
 
+def mean(rows):
+    return sum(weight * Fraction(y) for _, y, weight in rows) / mass(rows)
+
+
 def impurity(rows, criterion):
     total = mass(rows)
+    if criterion == "squared_error":
+        return sum(w * y * y for _, y, w in rows) - total * mean(rows) ** 2
     shares = [Fraction(part) / Fraction(total) for part in masses(rows).values()]
     if criterion == "gini":
         return total * (1 - sum(p * p for p in shares))
@@ -152,24 +158,28 @@ class Twin:
             yield ((below, above),), 0, (left + absent, right)
         yield (), 1, (present, absent)
 
+    def tries_all(self, known):
+        return len(self.classes) > 2 and len(known) <= 12
+
+    def orders(self, rows, name, values):
+        at_node = masses(rows)
+        by_value = {v: masses([row for row in rows if row[0][name] == v]) for v in values}
+        heaviest_first = sorted(self.classes, key=lambda c: -at_node[c])
+        for label in heaviest_first[: 1 if len(self.classes) == 2 else 8]:
+            yield sorted(values, key=lambda v: Fraction(by_value[v][label]) / by_value[v].total())
+
     def subsets(self, rows, name):
         seen = {row[0][name] for row in rows}
         known = sorted(seen - {None})
         values = [None] * (None in seen) + known
-        if len(self.classes) > 2 and len(known) <= 12:
+        if self.tries_all(known):
             chosen = [
                 {value for bit, value in enumerate(values) if number >> bit & 1}
                 for number in range(1, 2 ** (len(values) - 1))
             ]
         else:
-            chosen, at_node = [], masses(rows)
-            by_value = {v: masses([row for row in rows if row[0][name] == v]) for v in values}
-            for label in sorted(self.classes, key=lambda c: -at_node[c])[
-                : 1 if len(self.classes) == 2 else 8
-            ]:
-                share = {v: Fraction(by_value[v][label]) / by_value[v].total() for v in values}
-                order = sorted(values, key=share.get)
-                chosen += [set(order[:end]) for end in range(1, len(order))]
+            orders = self.orders(rows, name, values)
+            chosen = [set(order[:end]) for order in orders for end in range(1, len(order))]
             chosen += [{None}] * (None in seen and bool(known))
         for subset in chosen:
             first = subset if known[0] in subset else seen - subset
@@ -177,6 +187,23 @@ class Twin:
             right = [row for row in rows if row[0][name] not in first]
             groups = tuple({str(v) for v in group - {None}} for group in (first, seen - first))
             yield groups, int(None not in first), (left, right)
+
+
+@dataclass
+class RegressionTwin(Twin):
+    """In exact fractions. A split must gain something."""
+
+    criterion: str = "squared_error"
+
+    def choose(self, offers, rows):
+        split = super().choose(offers, rows)
+        return split if gain_of(split) > 0 else None
+
+    def orders(self, rows, name, values):
+        yield sorted(values, key=lambda v: mean([row for row in rows if row[0][name] == v]))
+
+    def tries_all(self, known):
+        return False
 
 
 @dataclass
@@ -274,7 +301,8 @@ def assert_same_tree(model, root, classes):
     nodes, expected = model.fitted.tree.nodes, list(root.walk())
     for number, (node, twin) in enumerate(zip(nodes, expected, strict=False)):
         counts = Counter(label for _, label, _ in twin.rows)
-        assert node.counts == tuple(counts[label] for label in classes), number
+        assert node.counts == (tuple(counts[c] for c in classes) or (len(twin.rows),)), number
+        assert classes or math.isclose(node.value, mean(twin.rows), abs_tol=1e-9), number
         assert (node.split and model.fitted.feature_name(node.split.feature)) == twin.feature, (
             number
         )

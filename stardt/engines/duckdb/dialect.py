@@ -39,6 +39,7 @@ class DuckDBDialect(Dialect):
         {"utinyint": 2**8, "usmallint": 2**16, "integer": 2**31, "bigint": 2**63}
     )
     updates_in_place = True
+    columnar = True
     unchecked_keys = False
     arrays_beat_joins = False
     sorts_to_count = False

@@ -47,6 +47,7 @@ class PostgresDialect(Dialect):
     bit_string = "varbit"
     whole_types = MappingProxyType({"smallint": 2**15, "integer": 2**31, "bigint": 2**63})
     updates_in_place = False
+    columnar = False
     unchecked_keys = True
     arrays_beat_joins = True
     sorts_to_count = True
@@ -136,6 +137,12 @@ class PostgresDialect(Dialect):
 
     def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
         return transposed(rows, words, block_rows, self)
+
+    def extended(self, rows: Expr, kept: Sequence[str], new: Mapping[str, Expr]) -> exp.Select:
+        alias = exp.TableAlias(this=sql.name("new"))
+        once = exp.Lateral(this=sql.subquery(self.fence(sql.select(new))), alias=alias)
+        columns = sql.columns(kept, "t") | sql.columns(new, "new")
+        return sql.select(columns, rows, joins=[exp.Join(this=once, kind="CROSS")])
 
     def in_memory(self, array: Expr) -> Expr:
         return sql.items(array, 1)

@@ -1,0 +1,1 @@
+"""Fitting a tree, a forest or boosted trees to a surveyed star: learning and counting, joined."""

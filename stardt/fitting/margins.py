@@ -1,0 +1,130 @@
+"""Boosting's working table: each row's margins, and its gradients and hessians as integers.
+
+Each is computed from its own row alone and then rounded, so no sum depends on the order of rows.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from stardt import sql
+from stardt.counting.grove import View
+from stardt.counting.layout import LABEL, NODE, SQUARE, VALUE, WEIGHT
+from stardt.counts import Units
+from stardt.engines.base import WorkTable
+from stardt.fitting.problem import GROUP_LOT, LOT, Problem
+from stardt.learning.ensembles import Boosting
+from stardt.model import measuring
+from stardt.model.estimates import ESTIMATE, chance_names, from_margins, sum_names
+from stardt.model.measuring import ACTUAL
+from stardt.model.metrics import Evaluation
+from stardt.sql import Expr
+from stardt.star.identity import HASH_RANGE, mixed
+from stardt.survey.scale import SUM_BITS, rounded
+
+VALIDATION_SHARE = 0.1
+_PLAIN_BITS = 30  # for classes without weights, so that the engines add 32-bit integers
+_MOST_BITS = 44
+_LOSS_BITS = 6  # above those of a gradient: a log loss is under 35
+_MOST_RESIDUAL = 2  # times the range of the target; only a fit that diverges comes near it
+_DRAWN, _LOSS = "drawn", "loss"
+
+
+class Margins:
+    def __init__(self, problem: Problem, table: WorkTable, options: Boosting) -> None:
+        self._problem, self._dialect, self.table = problem, problem.engine.dialect, table
+        self._options = options
+        census, self._classes = problem.census, len(problem.classes)
+        self.names = sum_names(self._classes)
+        dropped = {NODE, VALUE, SQUARE} | (set() if census.weights else {WEIGHT})
+        self._kept = [name for name in table.columns if name not in dropped]
+        most = _PLAIN_BITS if self._classes and not census.weights else _MOST_BITS
+        self._bits = min(most, SUM_BITS - _LOSS_BITS - census.rows.bit_length())
+        self._exponent = census.scale.exponent if census.scale else 0
+        self.units = Units(0, math.ldexp(1, self._exponent))
+        self.mass_of_one = math.ldexp(census.mass_of_one, self._bits - census.weight_bits)
+        self.validates: Expr | None = None
+        self.trains: Expr | None = None
+        if options.early_stopping:
+            self.validates = sql.less(sql.column(GROUP_LOT), int(VALIDATION_SHARE * HASH_RANGE))
+            self.trains = sql.negate(self.validates)
+
+    def advance(self, steps: Sequence[Expr], round_: int) -> list[View]:
+        """Add to each margin, and write the table again for a round. Round 0 starts from none."""
+        dialect, engine = self._dialect, self._problem.engine
+        margins = {
+            name: sql.add(sql.column(name), step) if round_ else step
+            for name, step in zip(self.names, steps, strict=True)
+        }
+        whole = sql.select(sql.columns(self.table.columns), self.table.sql())
+        kept = [*self._kept, *self.names]
+        rows = from_margins(
+            dialect.extended(whole, self._kept, margins), kept, self._classes, dialect
+        )
+        own, where = sql.columns(kept), self.trains
+        for k, (gradient, hessian) in enumerate(self._derivatives()):
+            own[f"gradient_{k}"], own[f"hessian_{k}"] = gradient, hessian
+        if self._options.subsample < 1:
+            lot = mixed([sql.column(LOT)], self._problem.seed_of(round_))
+            own[_DRAWN] = sql.less(lot, round(self._options.subsample * HASH_RANGE))
+            where = sql.all_of([where, sql.column(_DRAWN)])
+        if self.validates:
+            own[_LOSS] = sql.case([(self.validates, sql.cast(self._whole(self._loss()), "bigint"))])
+        old, self.table = self.table, engine.store("margins", sql.select(own, rows))
+        engine.release(old)
+        columns = (map(sql.column, (f"gradient_{k}", f"hessian_{k}")) for k in range(len(margins)))
+        return [View(where, {LABEL: sql.value(0), VALUE: g, WEIGHT: h}) for g, h in columns]
+
+    def loss(self) -> int:
+        """On the rows that are set aside to stop early."""
+        query = sql.select([sql.coalesce(sql.total(sql.column(_LOSS)), 0)], self.table.sql())
+        return int(self._problem.engine.gather(query, [np.int64])[0].sum())
+
+    def validation(self) -> Evaluation:
+        """Likewise."""
+        problem, dialect = self._problem, self._dialect
+        rows = sql.select(
+            sql.columns([ACTUAL, *self.names]), self.table.sql(), where=self.validates
+        )
+        estimated = from_margins(rows, [ACTUAL], self._classes, dialect)
+        result = measuring.measure(
+            problem.fetch, dialect, estimated, problem.classes, problem.centre
+        )
+        assert result
+        return result
+
+    def _derivatives(self) -> list[tuple[Expr, Expr]]:
+        """Minus the gradient of the loss, and its hessian, for each margin."""
+        pairs = [(self._residual(), self._dialect.double(1))] if not self._classes else []
+        # With a margin for every class, one is redundant. LightGBM makes the same allowance.
+        allowance = self._classes / (self._classes - 1) if self._classes > 2 else 1
+        for k, name in list(enumerate(chance_names(self._classes)))[self._classes == 2 :]:
+            chance, truth = sql.column(name), sql.cast(sql.equal(sql.column(LABEL), k), "integer")
+            spread = sql.multiply(chance, sql.subtract(1, chance))
+            pairs.append(
+                (sql.subtract(truth, chance), sql.multiply(spread, self._dialect.double(allowance)))
+            )
+        kind = "integer" if self._bits <= _PLAIN_BITS and self._classes else "bigint"
+        return [
+            (
+                sql.cast(self._whole(g), kind),
+                sql.cast(sql.call("greatest", self._whole(h), 1), kind),
+            )
+            for g, h in pairs
+        ]
+
+    def _residual(self) -> Expr:
+        error = sql.subtract(sql.column(ACTUAL), sql.column(ESTIMATE))
+        scaled = sql.multiply(error, self._dialect.double(math.ldexp(1, -self._exponent)))
+        return sql.call("least", sql.call("greatest", scaled, -_MOST_RESIDUAL), _MOST_RESIDUAL)
+
+    def _loss(self) -> Expr:
+        if self._classes:
+            return measuring.log_loss(self._classes, self._dialect)
+        return measuring.squared(self._residual(), self._dialect)
+
+    def _whole(self, number: Expr) -> Expr:
+        census = self._problem.census
+        weighed = sql.multiply(number, sql.column(WEIGHT)) if census.weights else number
+        return rounded(weighed, self._bits - census.weight_bits, self._dialect)

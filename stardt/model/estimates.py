@@ -1,0 +1,127 @@
+"""The SQL that combines trees' leaves into a number, or a chance for each class."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from sqlglot import exp
+
+from stardt import sql
+from stardt.engines.dialect import Dialect
+from stardt.model.conditions import Condition, feature_value
+from stardt.model.routing import by_leaf
+from stardt.model.tree import Fitted, Tree
+from stardt.sql import Expr, Operand
+
+# Users' columns may be carried beside these, so all have the prefix.
+ESTIMATE = "stardt_estimate"
+PREDICTED = "stardt_predicted"  # the place of the likeliest class
+_LEAST_EXPONENT = -100  # PostgreSQL's exp() fails where it would underflow
+
+
+def chance_names(classes: int) -> list[str]:
+    return [f"stardt_chance_{label}" for label in range(classes)]
+
+
+def sum_names(classes: int) -> list[str]:
+    """One sum serves for a number, or for the second of two classes."""
+    return [f"stardt_sum_{label}" for label in range(classes if classes > 2 else 1)]
+
+
+def feature_columns(model: Fitted, dialect: Dialect) -> dict[str, Expr]:
+    return {feature_name(f): feature_value(model, f, dialect) for f in model.used}
+
+
+def feature_name(feature: int) -> str:
+    return f"stardt_feature_{feature}"
+
+
+def estimates(model: Fitted, dialect: Dialect, rows: Expr, kept: Sequence[str]) -> exp.Select:
+    """The `kept` columns, then ESTIMATE, or else the chances and PREDICTED.
+
+    `rows` selects the kept columns and the `feature_columns`.
+    """
+    classes = len(model.classes)
+    names = sum_names(classes)
+
+    def test(condition: Condition) -> Expr:
+        return condition.test(model, dialect, sql.column(feature_name(condition.feature)))
+
+    def output(tree: Tree) -> Expr:
+        outputs = {n: dialect.double(tree.nodes[n].outputs[0]) for n in tree.leaves}
+        return by_leaf(tree, test, outputs)
+
+    if model.is_boosted:
+        margins = (
+            sql.add(
+                sql.added(list(map(output, model.trees[k :: len(names)]))), dialect.double(start)
+            )
+            for k, start in enumerate(model.start)
+        )
+        summed = dialect.extended(rows, kept, dict(zip(names, margins, strict=True)))
+        return from_margins(summed, kept, classes, dialect)
+    if len(names) == 1:
+        sums = [sql.added(list(map(output, model.trees)))]
+    else:  # each tree is walked once, whatever the number of classes
+        places = {
+            f"stardt_place_{t}": by_leaf(tree, test, {n: i for i, n in enumerate(tree.leaves, 1)})
+            for t, tree in enumerate(model.trees)
+        }
+        rows = dialect.extended(rows, kept, places)
+        sums = leaf_sums(model.trees, sql.columns(places).values(), dialect)
+    means = (sql.divide(total, len(model.trees)) for total in sums)
+    averaged = dialect.extended(rows, kept, dict(zip(names, means, strict=True)))
+    return from_means(averaged, kept, classes, dialect)
+
+
+def leaf_sums(trees: Sequence[Tree], places: Iterable[Expr], dialect: Dialect) -> list[Expr]:
+    """Add up the outputs of leaves, given each one's place in its tree from 1, or NULL for none."""
+    outputs = ([tree.nodes[leaf].outputs for leaf in tree.leaves] for tree in trees)
+    terms = [
+        [sql.coalesce(sql.item(dialect.numbers(its), place), 0) for its in np.array(table).T]
+        for table, place in zip(outputs, places, strict=True)
+    ]
+    return [sql.added(same) for same in zip(*terms, strict=True)]
+
+
+def from_means(rows: Expr, kept: Sequence[str], classes: int, dialect: Dialect) -> exp.Select:
+    """As `estimates`, from the `sum_names`, which hold the mean outputs of a forest's trees."""
+    means: list[Expr] = list(sql.columns(sum_names(classes)).values())
+    if not classes:
+        return sql.select({**sql.columns(kept), ESTIMATE: means[0]}, rows)
+    chances = [sql.subtract(1, means[0]), means[0]] if classes == 2 else means
+    return _with_prediction(rows, kept, chances)
+
+
+def from_margins(rows: Expr, kept: Sequence[str], classes: int, dialect: Dialect) -> exp.Select:
+    """As `estimates`, from the `sum_names`, which hold the margins of boosting."""
+    if not classes:
+        return from_means(rows, kept, classes, dialect)
+    margins: list[Operand] = [0] * (classes == 2)
+    margins += sql.columns(names := sum_names(classes)).values()
+    carried = list(dict.fromkeys([*kept, *names]))
+    top = sql.call("greatest", *margins)
+    if classes > 2:
+        rows, top = dialect.extended(rows, carried, {"stardt_top": top}), sql.column("stardt_top")
+    powers: Mapping[str, Expr] = {
+        f"stardt_power_{k}": sql.call(
+            "exp", sql.call("greatest", sql.subtract(m, top), _LEAST_EXPONENT)
+        )
+        for k, m in enumerate(margins)
+    }
+    rows = dialect.extended(rows, kept, powers)
+    powers = sql.columns(powers)
+    total = sql.added(list(powers.values()))
+    if classes > 2:
+        rows, total = (
+            dialect.extended(rows, [*kept, *powers], {"stardt_all": total}),
+            sql.column("stardt_all"),
+        )
+    return _with_prediction(rows, kept, [sql.divide(power, total) for power in powers.values()])
+
+
+def _with_prediction(rows: Expr, kept: Sequence[str], chances: Sequence[Expr]) -> exp.Select:
+    named = dict(zip(chance_names(len(chances)), chances, strict=True))
+    rows = sql.select(sql.columns(kept) | named, rows)
+    own = list(sql.columns(named).values())
+    first_best = sql.case(((c, k) for k, c in enumerate(own)), subject=sql.call("greatest", *own))
+    return sql.select({**sql.columns([*kept, *named]), PREDICTED: first_best}, rows)
