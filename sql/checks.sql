@@ -1,8 +1,10 @@
--- What a job checks before it trains or scores. These mirror stardt/api/locating.py, which `predict` uses.
+-- What a job checks before it trains or scores. These mirror the driver's checks, in
+-- stardt/api/locating.py and stardt/star/checks.py.
 
 CREATE OR REPLACE FUNCTION stardt._column_names(relation regclass, places smallint[]) RETURNS text[]
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT array_agg(attname::text) FROM pg_attribute WHERE attrelid = relation AND attnum = ANY (places)
+    SELECT array_agg(attname::text) FROM pg_attribute
+    WHERE attrelid = relation AND attnum = ANY (places)
 $$;
 
 -- Refuses a key that is not unique among the rows that pass `tests`, which call the table `alias`.
@@ -23,7 +25,8 @@ BEGIN
     END IF;
     repeated := stardt._value(format(
         'SELECT to_jsonb(ROW(%1$s)::text) FROM %2$s %3$s WHERE %4$s
-         GROUP BY %1$s HAVING count(*) > 1 LIMIT 1', listed, relation, alias, tests), path) #>> '{}';
+         GROUP BY %1$s HAVING count(*) > 1 LIMIT 1',
+        listed, relation, alias, tests), path) #>> '{}';
     IF repeated IS NOT NULL THEN
         RAISE cardinality_violation USING MESSAGE = format(
             '%s has several rows with (%s) = %s, which must identify one row',
@@ -51,7 +54,8 @@ DECLARE
     model jsonb := version.model;
     features integer[] := stardt._texts(version.scoring -> 'features');
     path text := source ->> 'path';
-    relations text[] := ARRAY[format('%I.%I', source #>> '{table,schema}', source #>> '{table,name}')];
+    relations text[] :=  -- by role, from 1
+        ARRAY[format('%I.%I', source #>> '{table,schema}', source #>> '{table,name}')];
     link record;
     joins text;
     counts text;
@@ -61,13 +65,15 @@ BEGIN
     CALL stardt._check_keys(source -> 'keys', path);
     FOR link IN SELECT * FROM stardt._links(model, features) LOOP
         relations[link.role + 1] := link.relation;
-        CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key, concat_ws(
-            ' AND ', format('ROW(%s) IS NOT NULL', stardt._listed('%I', link.own_key)), link.tests), path);
+        CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key,
+            format('ROW(%s) IS NOT NULL AND %s', stardt._listed('%I', link.own_key),
+                   coalesce(link.tests, 'true')), path);
         joins := concat_ws(' ', joins, link.joined);
         IF row_security_active(link.relation) OR NOT EXISTS (
             SELECT FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
             WHERE contype = 'f' AND convalidated AND NOT (relkind = 'r' AND relhassubclass)
-              AND conrelid = relations[link.parent + 1]::regclass AND confrelid = link.relation::regclass
+              AND conrelid = relations[link.parent + 1]::regclass
+              AND confrelid = link.relation::regclass
               AND stardt._column_names(conrelid, conkey) <@ link.foreign_key
               AND cardinality(conkey) = cardinality(link.foreign_key)
         ) THEN

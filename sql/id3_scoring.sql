@@ -1,4 +1,4 @@
--- The scoring query of an ID3 tree that was grown in SQL. The driver renders that of any other model.
+-- The scoring query of an ID3 tree that was grown in SQL. The driver renders all others.
 
 CREATE OR REPLACE FUNCTION stardt._sql_type(type jsonb) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -28,7 +28,8 @@ BEGIN
     IF feature IS NULL THEN
         RETURN node;
     END IF;
-    value := format(stardt._as_key(kind), format('r%s.%I', feature -> 'role', feature ->> 'column'));
+    value := format(stardt._as_key(kind),
+                    format('r%s.%I', feature -> 'role', feature ->> 'column'));
     SELECT string_agg(format('WHEN %s %s THEN %s', value, test, place - 1), ' ' ORDER BY place)
     INTO tests FROM (
         SELECT '= ' || quote_literal(category ->> 0), place
@@ -83,13 +84,15 @@ DECLARE
     columns text[] := stardt._output_columns(classes);
     features integer[] := ARRAY(
         SELECT DISTINCT used::integer FROM jsonb_path_query(nodes, '$[*].split.feature') AS used);
-    joins text := (SELECT string_agg(joined, ' ' ORDER BY role) FROM stardt._links(model, features));
+    joins text := (
+        SELECT string_agg(joined, ' ' ORDER BY role) FROM stardt._links(model, features));
     outcomes text := (
         SELECT string_agg(format('(%L::%s, %s, %s, %L)', prediction, type, node, (
-            SELECT string_agg(format('%L::float8', (counts -> class)::float8 / rows), ', ' ORDER BY place)
+            SELECT string_agg(format('%L::float8', (counts -> class)::float8 / rows),
+                              ', ' ORDER BY place)
             FROM unnest(classes) WITH ORDINALITY AS c(class, place)), rule), ', ')
-        FROM jsonb_to_recordset(records)
-            AS leaves(node integer, feature text, rows bigint, prediction text, counts jsonb, rule text)
+        FROM jsonb_to_recordset(records) AS leaves(
+            node integer, feature text, rows bigint, prediction text, counts jsonb, rule text)
         WHERE feature IS NULL);
 BEGIN
     RETURN jsonb_build_object(

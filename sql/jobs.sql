@@ -130,8 +130,8 @@ BEGIN
 END
 $$;
 
--- Judges the version that the run trained, if any; scores; promotes; and logs it all. Promotion comes
--- last, since it keeps readers out of the views until the commit.
+-- Judges the version that the run trained, if any; scores; promotes; and logs it all. Promotion
+-- comes last, since it keeps readers out of the views until the commit.
 CREATE OR REPLACE FUNCTION stardt._finish_run(run bigint, new_version integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -155,8 +155,9 @@ BEGIN
                        ELSE stardt._version(job.scores) END;
         CALL stardt._check(scorer, job.scoring -> 'source');
         outcome.scored_with := scorer.name || '@' || scorer.version;
-        outcome.rows := stardt._write(scorer, job.scoring -> 'source', job.scoring #>> '{into,schema}',
-                                      job.scoring #>> '{into,name}', job.scoring ->> 'mode');
+        outcome.rows := stardt._write(
+            scorer, job.scoring -> 'source', job.scoring #>> '{into,schema}',
+            job.scoring #>> '{into,name}', job.scoring ->> 'mode');
     END IF;
     IF outcome.promoted THEN
         PERFORM stardt.promote(job.trains, new_version);

@@ -1,7 +1,7 @@
 -- Measuring versions by their output columns, and the test that a new one must pass.
 --
--- A version's `trial` is a source with a row for each labelled row of its root. It has the row's `id`
--- and `actual` target, whether the version `held` it out, and whether it may have `seen` it.
+-- A version's `trial` is a source with a row for each labelled row of its root. It has the row's
+-- `id` and `actual` target, whether the version `held` it out, and whether it may have `seen` it.
 
 -- 1 if more is better, and -1 if less is.
 CREATE OR REPLACE FUNCTION stardt._direction(metric text) RETURNS integer
@@ -27,7 +27,8 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
             'auc', sum(high * (so_far - low / 2.0))::float8 / nullif(sum(high) * sum(low), 0))
         FROM (SELECT count(*) AS n, count(*) FILTER (WHERE hit) AS hits,
                      sum(-ln(greatest(chance, 1e-15))) AS loss,
-                     count(*) FILTER (WHERE class = 2) AS high, count(*) FILTER (WHERE class = 1) AS low,
+                     count(*) FILTER (WHERE class = 2) AS high,
+                     count(*) FILTER (WHERE class = 1) AS low,
                      sum(count(*) FILTER (WHERE class = 1)) OVER (ORDER BY score) AS so_far
               FROM (SELECT CASE actual %s END AS hit, CASE actual %s END AS chance, %s
                     FROM %s) AS outcomes
@@ -59,16 +60,17 @@ $$;
 
 CREATE OR REPLACE FUNCTION stardt._held_out_metrics(version stardt.versions) RETURNS jsonb
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT metrics FROM stardt._value(
-        stardt._measures(version, format('(%s) AS s WHERE held', stardt._scores(version, version.trial, NULL))),
-        version.trial ->> 'path') AS metrics
+    SELECT metrics
+    FROM format('(%s) AS s WHERE held', stardt._scores(version, version.trial, NULL)) AS scores,
+         stardt._value(stardt._measures(version, scores), version.trial ->> 'path') AS metrics
     WHERE metrics -> 'rows' > '0'
 $$;
 
 -- Whether a version is no worse than the promoted one, on the rows that it held out and that the
 -- promoted one cannot have learned from.
 CREATE OR REPLACE FUNCTION stardt._judge(
-    candidate stardt.versions, metric text, OUT passed boolean, OUT message text, OUT comparison jsonb
+    candidate stardt.versions, metric text,
+    OUT passed boolean, OUT message text, OUT comparison jsonb
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     direction integer := stardt._direction(metric);
@@ -92,7 +94,8 @@ BEGIN
             stardt._scores(promoted, promoted.trial, NULL),
             stardt._measures(candidate, 'stardt_new WHERE id IN (SELECT id FROM stardt_old)'),
             stardt._measures(promoted, 'stardt_old WHERE id IN (SELECT id FROM stardt_new)')
-        ), concat_ws(', ', nullif(candidate.trial ->> 'path', ''), nullif(promoted.trial ->> 'path', '')));
+        ), concat_ws(', ', nullif(candidate.trial ->> 'path', ''),
+                           nullif(promoted.trial ->> 'path', '')));
         new_value := comparison -> 'candidate' ->> metric;
         old_value := comparison -> 'promoted' ->> metric;
         IF comparison #> '{candidate,rows}' = '0' THEN

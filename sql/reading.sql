@@ -50,7 +50,8 @@ BEGIN
             'tree', 0, 'feature', feature,
             'rule', CASE WHEN feature IS NULL THEN coalesce(rule, 'true') END) ORDER BY node)
         FROM walk,
-            LATERAL (SELECT names[(nodes -> node -> 'split' -> 'feature')::integer + 1]) AS f(feature),
+            LATERAL (SELECT names[(nodes -> node -> 'split' -> 'feature')::integer + 1])
+                AS f(feature),
             LATERAL (
                 SELECT sum(n::bigint), (array_agg(class ORDER BY n::bigint DESC, place))[1],
                        jsonb_object_agg(class, n)

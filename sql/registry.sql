@@ -81,7 +81,8 @@ DECLARE
     new_mark text := format('Made by stardt, to follow %s (%s)', model_name, gen_random_uuid());
 BEGIN
     PERFORM stardt._locked(model_name);
-    PERFORM stardt._write(stardt._version(model_name), source, schema_name, view_name, 'view', new_mark);
+    PERFORM stardt._write(
+        stardt._version(model_name), source, schema_name, view_name, 'view', new_mark);
     DELETE FROM stardt.views WHERE owner = current_user AND name = model_name
         AND mark NOT IN (SELECT mark FROM stardt._followers(model_name));
     INSERT INTO stardt.views (name, mark, source) VALUES (model_name, new_mark, source);

@@ -1,6 +1,6 @@
 -- Scoring with a stored version, whatever kind of model it is.
 --
--- A version's `scoring` is a query with gaps for the root's rows and for the columns to carry along.
+-- A version's `scoring` is a query with gaps for the root's rows and the columns to carry along.
 -- A `source`, which a view or a job holds, fills them. stardt/registry/templates.py describes both.
 
 CREATE OR REPLACE FUNCTION stardt._texts(list jsonb) RETURNS text[]
@@ -45,7 +45,8 @@ DECLARE
         CASE WHEN mode <> 'view' THEN ', now() AS scored_at' END));
 BEGIN
     PERFORM set_config('search_path', source ->> 'path', true);  -- until this function returns
-    RETURN stardt._publish(schema_name, table_name, query, mode, mark, stardt._texts(source -> 'key'));
+    RETURN stardt._publish(
+        schema_name, table_name, query, mode, mark, stardt._texts(source -> 'key'));
 END
 $$;
 
@@ -82,7 +83,8 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
         format('%I.%I', its #>> '{table,schema}', its #>> '{table,name}') AS relation,
         LATERAL (
             SELECT array_agg(pair ->> 0), array_agg(pair ->> 1),
-                   string_agg(format('r%s.%I = r%s.%I', parent, pair ->> 0, role, pair ->> 1), ' AND '),
+                   string_agg(format('r%s.%I = r%s.%I', parent, pair ->> 0, role, pair ->> 1),
+                              ' AND '),
                    string_agg(format('r%s.%I IS NOT NULL', parent, pair ->> 0), ' AND ')
             FROM jsonb_array_elements(its -> 'keys') AS pair
         ) AS keys(foreign_key, own_key, equal, present),

@@ -2,9 +2,9 @@
 
 A page's blocks run in order, in an empty folder. `sql` and `python` blocks run as they are. Of
 `sh` blocks, the `stardt` commands run. `console` blocks have commands after "$ ", each followed
-by lines that it must print, in that order; "..." stands for any text. A `toml` block is saved
-under the name on its first line. Every PostgreSQL URL and
-DuckDB file stands for the test's database, and a demo that an example names is loaded for it.
+by lines that it must print, in that order; "..." stands for any text. A `toml` block is saved under
+the name on its first line. Every PostgreSQL URL and DuckDB file stands for the test's database, and
+a demo that an example names is loaded for it.
 """
 
 import re

@@ -4,8 +4,8 @@
 -- It reads `schema_name`, `table_name`, `query`, `mode` (replace, append, new or view), `key` (for
 -- new) and `mark` (the comment), and sets `written`.
 --
--- A table is refilled by DELETE and INSERT. Readers then never wait, and all that hangs on the table
--- stays. After TRUNCATE or a swap, a reader with an earlier snapshot would find it empty.
+-- A table is refilled by DELETE and INSERT. Readers then never wait, and all that hangs on the
+-- table stays. After TRUNCATE or a swap, a reader with an earlier snapshot would find it empty.
 DECLARE
     target text := format('%I.%I', schema_name, table_name);
     draft text := format('%I.stardt_draft_%s', schema_name, pg_backend_pid());
@@ -125,7 +125,8 @@ BEGIN
             FOR step IN
                 SELECT format('REVOKE ALL ON %s FROM %s', target,
                               CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-                FROM pg_class, aclexplode(relacl) WHERE oid = target::regclass AND grantee <> relowner
+                FROM pg_class, aclexplode(relacl)
+                WHERE oid = target::regclass AND grantee <> relowner
                 UNION ALL
                 SELECT statement FROM unnest(lists, steps) AS granted(part, statement)
                 WHERE part IS NULL OR part IN (
@@ -135,5 +136,8 @@ BEGIN
             END LOOP;
         END IF;
     END IF;
-    EXECUTE format('COMMENT ON %s %s IS %L', kind, target, mark);
+    -- A needless COMMENT would wait for a vacuum of the table, or cancel it.
+    IF obj_description(target::regclass, 'pg_class') IS DISTINCT FROM mark THEN
+        EXECUTE format('COMMENT ON %s %s IS %L', kind, target, mark);
+    END IF;
 END;
