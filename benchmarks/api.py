@@ -19,4 +19,4 @@ if __name__ == "__main__":
         prune=given["prune"],
         strategy=given.get("strategy", "auto"),
     )
-    print(json.dumps({"statements": tree.fit(star, given["out"]).training.statements}))
+    print(json.dumps({"statements": tree.fit(star, given["out"]).training.statements, "trees": 1}))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from benchmarks.workloads import SHAPES
 
 BINS = 255
+FOREST_TREES = 20
+ROUNDS, LEARNING_RATE = 50, 0.1
 
 # One server for every contender. work_mem lets the peers' hash joins fit in memory, and without
 # autovacuum no background work lands on one contender's clock.
@@ -28,6 +30,7 @@ class Mode:
     defaults: bool = False  # No learner option at all, so the tree is pruned.
     depth: int | None = None  # In place of --max-depth, for the peer too.
     scores: bool = False  # What is timed is scoring into a new table, with a tree made beforehand.
+    regresses: bool = False  # On the label as 0 or 1.
 
 
 MODES = {
@@ -38,6 +41,15 @@ MODES = {
     "binned": Mode(bins=BINS),
     "index": Mode(bins=BINS, stored_index=True),
     "scoring": Mode(bins=BINS, scores=True),
+    "forest": Mode(("--algorithm", "forest", "--trees", str(FOREST_TREES)), bins=BINS),
+    "boost": Mode(
+        (
+            *("--algorithm", "boost", "--task", "regression", "--trees", str(ROUNDS)),
+            *("--learning-rate", str(LEARNING_RATE), "--l2", "0", "--min-samples-leaf", "1"),
+        ),
+        bins=BINS,
+        regresses=True,
+    ),
     "id3": Mode(("--algorithm", "id3"), strategy="bitmap"),
     "id3-index": Mode(("--algorithm", "id3"), strategy="bitmap", stored_index=True),
 }
@@ -64,6 +76,10 @@ PEERS = {
     "copy-back": Peer("export, predict, COPY back", "export_scores", "gini", 1e-4),
     "expert-scores": Peer("expert", "export_scores", "gini", 1e-4),
     "joinboost": Peer("JoinBoost", "joinboost_tree", "gini", 0.003),
+    # The trees of two forests draw other features, which moves their mean fit by a few percent.
+    "sklearn-forest": Peer("export + sklearn's forest", "export_forest", "gini", 0.03),
+    "lightgbm-boost": Peer("export + LightGBM", "export_boosting", "gini", 0.005),
+    "joinboost-boost": Peer("JoinBoost", "joinboost_boosting", "gini", 0.005),
     "id3-view": Peer("ID3_View", "id3_view", "log_loss", 1e-9),
     "id3-memory": Peer("export + ID3", "export_id3", "log_loss", 1e-9),
 }
@@ -102,8 +118,11 @@ CASES = [
     Case("duckdb", "teaches", "binned", "lightgbm", 5),
     Case("duckdb", "teaches", "binned", "expert"),
     Case("duckdb", "flights", "exact", "sklearn", 2),
+    Case("duckdb", "flights", "boost", "joinboost-boost", 10),
 ]
 for engine in ("postgres", "duckdb"):
+    CASES += [Case(engine, "tpch", "forest", "sklearn-forest", 3)]
+    CASES += [Case(engine, "flights", "boost", "lightgbm-boost")]
     CASES += [Case(engine, "tpch", "scoring", "copy-back", 3)]
     CASES += [Case(engine, "tpch", "scoring", "expert-scores")]
     CASES += [Case(engine, "flights", mode, "sklearn", 1) for mode in ("api", "defaults")]

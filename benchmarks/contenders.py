@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.cases import PEERS, Mode, Peer
@@ -29,10 +29,13 @@ class Result:
 def run_peer(peer: Peer, source: Source, workload: Workload, depth: int) -> Result:
     command = [sys.executable, "-m", f"benchmarks.peers.{peer.module}"]
     output, usage = run([*command, source.address, workload.name, str(depth)], source.temp_files)
-    return Result(usage, Quality.of_leaves(json.loads(output.splitlines()[-1])))
+    fit = json.loads(output.splitlines()[-1])
+    return Result(usage, Quality(**fit) if isinstance(fit, dict) else Quality.of_leaves(fit))
 
 
 def run_stardt(mode: Mode, source: Source, workload: Workload, depth: int) -> Result:
+    if mode.regresses:
+        workload = replace(workload, target=f"CAST({workload.target} AS integer)")
     star = _star_options(source, workload)
     if mode.bins:
         star += ["--max-bins", str(mode.bins)]
@@ -46,8 +49,14 @@ def run_stardt(mode: Mode, source: Source, workload: Workload, depth: int) -> Re
         program = [sys.executable, "-m", "benchmarks.api"] if mode.api else [STARDT, "train"]
         command = [*program, source.address, *star, *learner, *index]
         output, usage = run([*command, "--out", model, "--json"], source.temp_files)
-        nodes, _ = run([STARDT, "show", model, "--format", "nodes"])
-    return Result(usage, Quality.of_nodes(nodes), json.loads(output)["statements"])
+        facts = json.loads(output)
+        if mode.regresses:
+            tested = json.loads(run([STARDT, "evaluate", source.address, model, "--json"])[0])
+            quality = Quality.of_squared_error(tested["rows"], tested["rmse"] ** 2)
+        else:
+            quality = Quality.of_nodes(run([STARDT, "show", model, "--format", "nodes"])[0])
+    rows = facts["rows"] if facts["trees"] > 1 else quality.rows
+    return Result(usage, replace(quality, rows=rows), facts["statements"])
 
 
 def run_scoring(

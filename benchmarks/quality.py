@@ -1,4 +1,7 @@
-"""How well a tree fits its training rows, from the class counts of its leaves."""
+"""How well a tree fits its training rows, from the class counts of its leaves.
+
+A forest is judged by the leaves of all its trees together, and boosting by its squared error.
+"""
 
 import csv
 import io
@@ -12,7 +15,12 @@ from benchmarks.cases import Peer
 class Quality:
     rows: int
     gini: float
-    log_loss: float
+    log_loss: float | None = None
+
+    @classmethod
+    def of_squared_error(cls, rows: int, error: float) -> "Quality":
+        """On a label of 0 or 1, a tree's Gini impurity is twice its mean squared error."""
+        return cls(rows, 2 * error)
 
     @classmethod
     def of_leaves(cls, leaves: list[list[int]]) -> "Quality":

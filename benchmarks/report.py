@@ -52,7 +52,7 @@ def _figures(results: list[Result] | None) -> tuple[str, ...]:
         f"{max(result.usage.memory for result in results) / 1e6:,.0f}",
         f"{max(result.usage.temp for result in results) / 1e6:,.0f}",
         f"{results[0].quality.gini:.5f}",
-        f"{results[0].quality.log_loss:.5f}",
+        "-" if (loss := results[0].quality.log_loss) is None else f"{loss:.5f}",
     )
 
 

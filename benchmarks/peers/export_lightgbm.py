@@ -29,12 +29,18 @@ PARAMETERS = {
 }
 
 
-def one_tree(rows: Rows, workload: Workload, depth: int) -> Leaves:
+def booster(
+    rows: Rows, workload: Workload, depth: int, rounds: int, **changes: Any
+) -> lightgbm.Booster:
     kinds = [name in role.categories for role in workload.roles for name in role.features]
     categories = [position for position, is_category in enumerate(kinds) if is_category]
     data = lightgbm.Dataset(rows.features, rows.label, categorical_feature=categories)
-    parameters = {**PARAMETERS, "max_depth": depth, "num_leaves": 2**depth}
-    model = lightgbm.train(parameters, data, num_boost_round=1, keep_training_booster=True)
+    parameters = {**PARAMETERS, "max_depth": depth, "num_leaves": 2**depth, **changes}
+    return lightgbm.train(parameters, data, rounds, keep_training_booster=True)
+
+
+def one_tree(rows: Rows, workload: Workload, depth: int) -> Leaves:
+    model = booster(rows, workload, depth, rounds=1)
     return _leaves(model.dump_model()["tree_info"][0]["tree_structure"])
 
 

@@ -13,7 +13,11 @@ from benchmarks.workloads import Workload
 def fit(source: str, workload: Workload, depth: int) -> Leaves:
     rows = export_join(source, workload)
     learner = DecisionTreeClassifier(max_depth=depth, random_state=0)
-    tree = learner.fit(rows.features, rows.label).tree_
+    return leaves_of(learner.fit(rows.features, rows.label))
+
+
+def leaves_of(learner: DecisionTreeClassifier) -> Leaves:
+    tree = learner.tree_
     return [
         [round(share * tree.n_node_samples[node]) for share in tree.value[node, 0]]
         for node in range(tree.node_count)

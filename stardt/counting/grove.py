@@ -5,6 +5,7 @@ and repeated for each tree with the node that it has come to there. A columnar e
 for each tree, the few columns that it needs.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -55,6 +56,7 @@ class View:
 class Grove(Partition):
     views: Sequence[View] = ()
     tree_of: dict[int, int] = field(default_factory=dict)  # for each node but the roots
+    added: Counter[int] = field(default_factory=Counter)  # each tree's leaves so far, less one
 
     @property
     def measures(self) -> list[str]:
@@ -62,23 +64,36 @@ class Grove(Partition):
 
     def rows(self, tags: Mapping[int, Operand], names: Iterable[str]) -> exp.Select:
         """A tag may be an expression over the table's columns."""
-        kept, node = sql.columns(names), sql.column(NODE)
-        selections = []
-        for tree in sorted(set(map(self.tree, tags))):
+        kept, tagged = sql.columns(names), Counter(map(self.tree, tags))
+        selections = {}
+        for tree in sorted(tagged):
             route, view = self._route(tree, tags), self.views[tree]
             assert route
             own = {NODE: route, **{name: view.columns.get(name, kept[name]) for name in kept}}
-            selections.append((own, view.where))
-        source = self.table.sql()
+            selections[tree] = own, view.where
         if self.dialect.columnar or len(selections) == 1:
-            each = [sql.select(own, source, where=where) for own, where in selections]
-            rows = sql.union_all(list(map(self.dialect.fence, each)))
-        else:
-            for own, where in selections:
-                own[NODE] = own[NODE] if where is None else sql.case([(where, own[NODE])])
-            spread = {n: _repeated([own[n] for own, _ in selections]) for n in [NODE, *kept]}
-            rows = self.dialect.fence(sql.select(spread, source))
-        return sql.select({NODE: node, **kept}, rows, where=sql.not_null(node))
+            # To filter on a tag may be to compute it twice, so that is done only where needed.
+            each = [
+                self._only_tagged(
+                    sql.select(own, self.table.sql(), where=where), tagged[t] <= self.added[t]
+                )
+                for t, (own, where) in selections.items()
+            ]
+            return sql.select(sql.columns([NODE, *kept]), sql.union_all(each))
+        for own, where in selections.values():
+            own[NODE] = own[NODE] if where is None else sql.case([(where, own[NODE])])
+        spread = {n: _repeated([own[n] for own, _ in selections.values()]) for n in [NODE, *kept]}
+        return self._only_tagged(sql.select(spread, self.table.sql()), True)
+
+    def _only_tagged(self, rows: exp.Select, some_lack_tags: bool) -> exp.Select:
+        where = sql.not_null(sql.column(NODE)) if some_lack_tags else None
+        return sql.select(sql.columns(rows.named_selects), self.dialect.fence(rows), where=where)
+
+    def split(self, splits: Splits) -> None:
+        self.pending.update(splits)
+        for node, (_, children) in splits.items():
+            self.tree_of.update(dict.fromkeys(children, self.tree(node)))
+            self.added[self.tree(node)] += len(children) - 1
 
     def tree(self, node: int) -> int:
         return self.tree_of.get(node, node)
@@ -161,6 +176,4 @@ class GroveCounter:
         self._engine.release(focus.table)
 
     def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
-        self.grove.pending.update(splits)
-        for node, (_, children) in splits.items():
-            self.grove.tree_of.update(dict.fromkeys(children, self.grove.tree(node)))
+        self.grove.split(splits)

@@ -5,7 +5,7 @@ node's features. The first field of every word is then counted as one set, the s
 and so on, whichever features they are.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 
@@ -46,7 +46,9 @@ class GroveSampler:
         grid, drawn = layout.grid, np.array(list(features.values()))
         nodes, size = drawn.shape
         width = int(grid.codes[drawn].max() - 1).bit_length()
-        in_a_word = min((_USABLE_BITS - nodes.bit_length()) // width, sql.SETS_IN_A_PASS)
+        in_a_word = min(
+            (_USABLE_BITS - (nodes * layout.classes).bit_length()) // width, sql.SETS_IN_A_PASS
+        )
         queries = [
             self._query(list(features), drawn, places, width)
             for places in sql.chunks(range(size), in_a_word)
@@ -62,19 +64,23 @@ class GroveSampler:
         codes_bits = width * len(places)
         codes = [sql.cast(sql.column(code_name(f)), "bigint") for f in range(drawn.max() + 1)]
 
-        def terms(slot: int) -> Iterator[sql.Operand]:
-            yield slot << codes_bits
-            for i, feature in enumerate(drawn[slot, places].tolist()):
-                yield sql.shift_left(codes[feature], i * width) if i else codes[feature]
+        def word(slot: int) -> Expr:
+            fields = (
+                sql.multiply(codes[feature], 1 << i * width) if i else codes[feature]
+                for i, feature in enumerate(drawn[slot, places].tolist())
+            )
+            return sql.added([slot * classes << codes_bits, *fields])
 
-        words = {node: sql.added(list(terms(slot))) for slot, node in enumerate(nodes)}
-        word = sql.column(NODE)
-        group = sql.add(sql.multiply(sql.shift_right(word, codes_bits), classes), sql.column(LABEL))
-
-        def key(i: int) -> tuple[Expr, int]:
-            code = sql.bit_and(sql.shift_right(word, i * width), 2**width - 1)
-            return sql.add(sql.shift_left(group, width), code), len(nodes) * classes << width
-
-        keys = {place: key(i) for i, place in enumerate(places)}
-        rows = grove.rows(words, [LABEL, *grove.measures])
+        words = {node: word(slot) for slot, node in enumerate(nodes)}
+        packed, cells = sql.column(NODE), len(nodes) * classes << width
+        kind = grove.dialect.whole_type(max(cells, 2**width + 1))
+        group = sql.add(sql.shift_right(packed, codes_bits), sql.column(LABEL))
+        unpacked = {"first": sql.cast(sql.multiply(group, 2**width), kind)}
+        for i, place in enumerate(places):
+            shifted = sql.shift_right(packed, i * width) if i else packed
+            unpacked[f"code_{place}"] = sql.cast(sql.bit_and(shifted, 2**width - 1), kind)
+        rows = sql.select(
+            unpacked | sql.columns(grove.measures), grove.rows(words, [LABEL, *grove.measures])
+        )
+        keys = {p: (sql.add(sql.column("first"), sql.column(f"code_{p}")), cells) for p in places}
         return grove.dialect.group_by_each(rows, keys, size, columns.summed(grove.measures))

@@ -53,7 +53,7 @@ class Bags:
             number, part = divmod(tree, _DRAWS_A_HASH)
             draw = _field(f"hash_{number}", part, _DRAW_BITS)
             count = sql.item(dialect.numbers(POISSON), sql.add(draw, 1))
-            counts.append(sql.shift_left(count, place * _COUNT_BITS))
+            counts.append(sql.multiply(count, 1 << place * _COUNT_BITS))
         rows = self._voted or sql.select(sql.columns(kept), self.table.sql())
         query = sql.select(
             {**sql.columns(kept), _BAG: sql.added(counts)}, dialect.extended(rows, kept, hashes)
