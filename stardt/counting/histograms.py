@@ -73,7 +73,9 @@ def _count(
     passes = sql.chunks(range(len(packs)), sql.SETS_IN_A_PASS)
     read = source if len(passes) == 1 else sql.table("counted")
     keys = ({number: key(packs[number]) for number in some} for some in passes)
-    query = sql.union_all([engine.dialect.group_by_each(read, k, len(packs), summed) for k in keys])
+    query = sql.union_all(
+        [engine.dialect.group_by_each(read, k, len(packs), summed, rows) for k in keys]
+    )
     if len(passes) > 1:
         query = sql.with_stored("counted", source, query)
     # Keys and plain counts are most of what the client holds, so they come as short as they can.

@@ -83,4 +83,6 @@ class GroveSampler:
             unpacked | sql.columns(grove.measures), grove.rows(words, [LABEL, *grove.measures])
         )
         keys = {p: (sql.add(sql.column("first"), sql.column(f"code_{p}")), cells) for p in places}
-        return grove.dialect.group_by_each(rows, keys, size, columns.summed(grove.measures))
+        return grove.dialect.group_by_each(
+            rows, keys, size, columns.summed(grove.measures), grove.table.rows
+        )

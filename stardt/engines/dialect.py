@@ -123,8 +123,9 @@ class Dialect(ABC):
         keys: Mapping[int, tuple[Expr, int]],
         places: int,
         sums: Mapping[str, Expr],
+        length: int,
     ) -> exp.Select:
-        """Aggregates of the rows, grouped by each key apart.
+        """Aggregates of about `length` rows, grouped by each key apart.
 
         `keys` gives each key and its number of values by its place. The first column is the key's
         value times `places`, plus its place.

@@ -18,6 +18,7 @@ from stardt.values import NUMBERS, ColumnType, Kind
 _TYPE_NAMES = {Kind.FLOAT32: "real", Kind.FLOAT64: DOUBLE}
 _ALWAYS_FINITE = (Kind.TIME, Kind.INTERVAL)
 _DECIMAL_DIGITS = 38
+ROWS_TO_FILL_SUBSCRIPTS = 150_000  # for each aggregate: all 65,536 are set up, whatever the rows
 
 
 class DuckDBDialect(Dialect):
@@ -56,9 +57,15 @@ class DuckDBDialect(Dialect):
         keys: Mapping[int, tuple[Expr, int]],
         places: int,
         sums: Mapping[str, Expr],
+        length: int,
     ) -> exp.Select:
         # Grouping sets always hash. A lone key of 16 bits is used as a subscript, in half the time.
-        named = {f"set_{i}": sql.cast(k, self.whole_type(n)) for i, (k, n) in keys.items()}
+        short = length < ROWS_TO_FILL_SUBSCRIPTS * len(sums)
+        types = {
+            i: self.whole_type(max(n, 2**31) if short and n > 2**8 else n)
+            for i, (_, n) in keys.items()
+        }
+        named = {f"set_{i}": sql.cast(key, types[i]) for i, (key, _) in keys.items()}
         each = [
             sql.select({"key": sql.placed(own, i, places), **sums}, sql.table("keyed"), group=[own])
             for i, own in zip(keys, sql.columns(named).values(), strict=True)
