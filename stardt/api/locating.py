@@ -1,7 +1,7 @@
 """Finding a model's tables in a database, and checking that they are still fit to be scored."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from stardt import names, sql
@@ -9,7 +9,7 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
 from stardt.errors import InputError
 from stardt.model.tree import Fitted
-from stardt.star.checks import check_links, orphan_count
+from stardt.star.checks import check_links, has_key, orphan_count
 from stardt.star.definition import Definition
 from stardt.star.expressions import Binder, Expression
 from stardt.star.resolve import StarSpec, bind_filters, check_steady
@@ -19,6 +19,15 @@ from stardt.star.roles import ROOT, Roles
 ORPHAN_FACTOR = 2
 ORPHAN_MARGIN = 0.05
 ORPHAN_DEVIATIONS = 4
+
+
+@dataclass(frozen=True)
+class _Matched(Definition):
+    known: frozenset[int] = frozenset()
+
+    @property
+    def matched(self) -> frozenset[int]:
+        return self.known
 
 
 @dataclass(frozen=True)
@@ -84,19 +93,41 @@ class Located:
             if name not in table.columns:
                 raise InputError(f"the model needs the column {name}, which {table.name} lacks")
 
-    def check_orphans(self, rows: Definition, used: Iterable[int]) -> None:
-        """A dimension that is not loaded yet would make its features missing, without a word."""
+    def for_now(self, rows: Definition, used: Iterable[int]) -> Definition:
+        """The same rows in this session's snapshot, by inner joins where those lose none."""
+        roles, matched = self.roles, {ROOT}
+        if not self.engine.dialect.inner_joins_pay:
+            return rows
+        enforced = self._enforced(used)
+        lacking = (
+            sql.select(
+                [sql.count(sql.negate(sql.coalesce(has_key(roles, role), sql.any_of([]))))],
+                roles.table(roles.parent(role)),
+            )
+            for role in enforced
+        )
+        for role, [(count,)] in zip(enforced, self.engine.rows_of_each(list(lacking)), strict=True):
+            if not count and roles.parent(role) in matched:
+                matched.add(role)
+        return _Matched(roles, where=rows.where, known=frozenset(matched))
+
+    def _enforced(self, used: Iterable[int]) -> list[int]:
+        """Of these roles and those on their way, the ones whose keys cannot be orphans."""
         enforced = {
             (k.source, k.target, k.keys) for k in self.engine.catalog.foreign_keys() if k.enforced
         }
         roles = self.roles
-        doubtful = [
+        return [
             role
             for role in roles.on_the_way(used)
-            if self.tables[role].filtered
-            or (roles[roles.parent(role)].table, roles[role].table, roles[role].keys)
-            not in enforced
+            if not (self.tables[role].filtered or roles[role].tests)
+            and (roles[roles.parent(role)].table, roles[role].table, roles[role].keys) in enforced
         ]
+
+    def check_orphans(self, rows: Definition, used: Collection[int]) -> None:
+        """A dimension that is not loaded yet would make its features missing, without a word."""
+        roles = self.roles
+        doubtful = sorted({*roles.on_the_way(used)} - {*self._enforced(used)})
         if not doubtful:
             return
         counts = [orphan_count(roles, role) for role in doubtful]

@@ -89,7 +89,7 @@ def into_table(here: Located, request: Request, typed: str, version: str) -> int
 
 def into_view(here: Located, request: Request, typed: str) -> None:
     name = output_for(here, request, typed)
-    here.engine.publish(name, _predictions(here, request)[0], "view")
+    here.engine.publish(name, _predictions(here, request, lasting=True)[0], "view")
     here.engine.commit()
 
 
@@ -114,12 +114,17 @@ def into_frame(here: Located, request: Request, frame: str) -> Any:
 
 
 def _predictions(
-    here: Located, request: Request, as_text: bool = False, stamps: Mapping[str, Expr] | None = None
+    here: Located,
+    request: Request,
+    as_text: bool = False,
+    stamps: Mapping[str, Expr] | None = None,
+    lasting: bool = False,
 ) -> tuple[Expr, list[str]]:
-    """The query, and its names for the columns of the key."""
+    """The query, and its names for the columns of the key. A `lasting` one will be run again."""
     chosen = choose(here, request)
+    rows = chosen.rows if lasting else here.for_now(chosen.rows, scoring.used_roles(here.model))
     log.progress(f"Scoring {here.roles[ROOT].table}")
     query = scoring.prediction_query(
-        here.model, chosen.rows, here.engine.dialect, chosen.kept, as_text, request.reason, stamps
+        here.model, rows, here.engine.dialect, chosen.kept, as_text, request.reason, stamps
     )
     return query, query.named_selects[: len(chosen.key)]

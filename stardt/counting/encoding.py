@@ -20,6 +20,7 @@ from stardt.counts import MISSING
 from stardt.engines.base import Engine, WorkTable
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
+from stardt.star.checks import Gaps
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.survey.census import Census
@@ -109,11 +110,12 @@ class _Encoder:
         if keys and self._dialect.arrays_beat_joins:
             return {word: looked_up(self._roles, role, table, word, keys) for word in words}, []
         links = (sql.column(f"link_{i}", alias) for i in range(len(foreign_key)))
-        join = sql.left_join(
-            table.sql(alias), sql.all_of([*map(sql.equal, foreign_key, links), *tests])
-        )
+        on = sql.all_of([*map(sql.equal, foreign_key, links), *tests])
         propagated = role in self._plan.propagated
         handed = [key_name(role)] if propagated else [*words, *columns.payload(table.columns)]
+        if self._dialect.inner_joins_pay and self._census.gaps[role] == Gaps():
+            return sql.columns(handed, alias), [sql.join(table.sql(alias), on)]
+        join = sql.left_join(table.sql(alias), on)
         return columns.or_missing(handed, alias, self._dialect), [join]
 
     def _coded(self, source: RoleRows, own: Mapping[str, Expr], shard: Expr | None) -> exp.Select:

@@ -27,7 +27,7 @@ _STATEMENTS_TO_PROPAGATE = 6
 _MORE_STATEMENTS_FOR_BITMAPS = 150
 _PASSES = 3.5  # over the rows, to count a tree of usual depth
 _MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too little
-BINS_A_ROOT = 1.8
+BINS_A_ROOT = 4.5
 _USUAL_FEATURES = 40
 _USUAL_BITS = 16  # of a column that counts in steps
 
@@ -66,7 +66,7 @@ def parts_of_a_bin(costs: Costs, features: int, nodes: Collection[int]) -> float
     """
     usual_rows = sum(rows * rows for rows in nodes) / sum(nodes)
     parts = BINS_A_ROOT * math.sqrt(usual_rows) / COARSE_BINS
-    parts /= min(max(1, features / _USUAL_FEATURES), 2)
+    parts /= min(max(1, features / _USUAL_FEATURES), 4)
     return min(2.0 ** round(math.log2(parts)), costs.most_parts)
 
 

@@ -42,6 +42,7 @@ class Dialect(ABC):
     whole_types: Mapping[str, int]  # with how many numbers from 0 each holds, the narrowest first
     updates_in_place: bool  # setting one column of every row costs far less than a copy
     columnar: bool  # to read a few columns again costs less than to repeat their rows
+    inner_joins_pay: bool  # where every row has its match, they beat outer ones
     unchecked_keys: bool  # a foreign key can be declared over rows that break it
     arrays_beat_joins: bool  # for dense keys: a subscript has one cache miss, a hash join several
     sorts_to_count: bool  # a sort costs less than the cache misses of a large hash table

@@ -61,6 +61,11 @@ class Definition:
         """How many rows each row of the root stands for, if not just itself."""
         return None
 
+    @property
+    def matched(self) -> frozenset[int]:
+        """Roles in which every row of the parent is known to find a row."""
+        return frozenset()
+
     def count(self, where: Expr | None = None) -> Expr:
         if self.multiplicity is None:
             return sql.count(where)
@@ -149,7 +154,7 @@ class Definition:
         return sql.select(
             columns,
             root or self.roles.table(ROOT),
-            joins=[*self.roles.joins({*roles, *self.expression_roles}), *joins],
+            joins=[*self.roles.joins({*roles, *self.expression_roles}, self.matched), *joins],
             where=sql.all_of([*self.filters(dialect), *where]),
             group=list(group),
         )

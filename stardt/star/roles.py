@@ -1,6 +1,6 @@
 """The tables of a star, each in its role, and the joins between them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -96,9 +96,12 @@ class Roles:
         pairs = map(sql.equal, self.foreign_key(role), self.own_key(role))
         return sql.all_of([*pairs, *self.tests(role), *self.parent_tests(role)])
 
-    def joins(self, roles: Iterable[int]) -> list[exp.Join]:
-        """The LEFT JOINs that bring the given roles to the root's rows."""
-        return [sql.left_join(self.table(role), self.link(role)) for role in self.on_the_way(roles)]
+    def joins(self, roles: Iterable[int], inner: Collection[int] = ()) -> list[exp.Join]:
+        """The joins that bring the given roles to the root's rows: LEFT JOINs, unless `inner`."""
+        return [
+            (sql.join if role in inner else sql.left_join)(self.table(role), self.link(role))
+            for role in self.on_the_way(roles)
+        ]
 
     def describe_link(self, role: int) -> str:
         own, parent = self[role], self[self.parent(role)]

@@ -28,7 +28,7 @@ class DuckDBDialect(Dialect):
         carry=5,
         store=5,
         regroup=30,
-        slice=70,
+        slice=110,
         category=5,
         rank=150,
         statement=2e6,
@@ -41,6 +41,7 @@ class DuckDBDialect(Dialect):
     )
     updates_in_place = True
     columnar = True
+    inner_joins_pay = True  # only these find a dense key by subscript
     unchecked_keys = False
     arrays_beat_joins = False
     sorts_to_count = False

@@ -32,6 +32,7 @@ def _from_hex(digits: Expr, bits: int) -> Expr:
 
 class PostgresDialect(Dialect):
     name = "postgres"
+    # A slice takes 11 where the label is clear, and 88 where it is mostly noise.
     costs = Costs(
         count=110,
         carry=15,
@@ -48,6 +49,7 @@ class PostgresDialect(Dialect):
     whole_types = MappingProxyType({"smallint": 2**15, "integer": 2**31, "bigint": 2**63})
     updates_in_place = False
     columnar = False
+    inner_joins_pay = False
     unchecked_keys = True
     arrays_beat_joins = True
     sorts_to_count = True
