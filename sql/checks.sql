@@ -1,4 +1,4 @@
--- What a job checks before it trains or scores. These mirror the driver's checks, in
+-- What is checked before SQL trains, scores or promotes. These mirror the driver's checks, in
 -- stardt/api/locating.py and stardt/star/checks.py.
 
 CREATE OR REPLACE FUNCTION stardt._column_names(relation regclass, places smallint[]) RETURNS text[]
@@ -48,68 +48,83 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE PROCEDURE stardt._check(version stardt.versions, source jsonb)
+-- The table that plays a role when a version scores a source.
+CREATE OR REPLACE FUNCTION stardt._relation(version stardt.versions, source jsonb, role integer)
+RETURNS regclass LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('%I.%I', its #>> '{table,schema}', its #>> '{table,name}')::regclass
+    FROM (SELECT CASE role WHEN 0 THEN source
+                           ELSE version.model #> '{star,roles,all}' -> role END) AS r(its)
+$$;
+
+-- Refuses a version whose columns are gone or retyped, or whose joins would multiply rows.
+CREATE OR REPLACE PROCEDURE stardt._check_model(version stardt.versions, source jsonb)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    model jsonb := version.model;
     features integer[] := stardt._texts(version.scoring -> 'features');
-    path text := source ->> 'path';
-    relations text[] :=  -- by role, from 1
-        ARRAY[format('%I.%I', source #>> '{table,schema}', source #>> '{table,name}')];
+    reference text := version.name || '@' || version.version;
     link record;
+    fault text;
+BEGIN
+    FOR link IN SELECT * FROM stardt._links(version.model, features) LOOP
+        CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key,
+            format('ROW(%s) IS NOT NULL AND %s', stardt._listed('%I', link.own_key),
+                   coalesce(link.tests, 'true')), source ->> 'path');
+    END LOOP;
+
+    SELECT CASE WHEN attname IS NULL
+        THEN format('%s needs the column %s, which %s lacks', reference, its ->> 'column', relation)
+        ELSE format('%s.%s is of type %s, and was %s when %s was trained', relation, attname,
+                    format_type(atttypid, atttypmod), its #>> '{type,kind}', reference) END
+    INTO fault
+    FROM unnest(features) AS feature
+    CROSS JOIN LATERAL (SELECT version.model -> 'features' -> feature) AS f(its)
+    CROSS JOIN stardt._relation(version, source, (its -> 'role')::integer) AS relation
+    LEFT JOIN pg_attribute ON attrelid = relation AND attname = its ->> 'column'
+    LEFT JOIN stardt._column_type(atttypid, atttypmod) AS present ON true
+    WHERE present.type -> 'kind' IS DISTINCT FROM its #> '{type,kind}';
+    IF FOUND THEN
+        RAISE data_exception USING MESSAGE = fault;
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE PROCEDURE stardt._check_orphans(version stardt.versions, source jsonb)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    features integer[] := stardt._texts(version.scoring -> 'features');
     joins text;
     counts text;
     counted jsonb;
     fault text;
 BEGIN
-    CALL stardt._check_keys(source -> 'keys', path);
-    FOR link IN SELECT * FROM stardt._links(model, features) LOOP
-        relations[link.role + 1] := link.relation;
-        CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key,
-            format('ROW(%s) IS NOT NULL AND %s', stardt._listed('%I', link.own_key),
-                   coalesce(link.tests, 'true')), path);
-        joins := concat_ws(' ', joins, link.joined);
-        IF row_security_active(link.relation) OR NOT EXISTS (
-            SELECT FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
-            WHERE contype = 'f' AND convalidated AND NOT (relkind = 'r' AND relhassubclass)
-              AND conrelid = relations[link.parent + 1]::regclass
-              AND confrelid = link.relation::regclass
-              AND stardt._column_names(conrelid, conkey) <@ link.foreign_key
-              AND cardinality(conkey) = cardinality(link.foreign_key)
-        ) THEN
-            counts := concat_ws(', ', counts, format(
-                'count(*) FILTER (WHERE %s) AS "%s"', link.is_orphan, link.role));
-        END IF;
-    END LOOP;
-
-    SELECT CASE WHEN attname IS NULL
-        THEN format('the model needs the column %s, which %s lacks', its ->> 'column', relation)
-        ELSE format('%s.%s is of type %s, and was %s in training', relation, attname,
-                    format_type(atttypid, atttypmod), its #>> '{type,kind}') END
-    INTO fault
-    FROM unnest(features) AS feature
-    CROSS JOIN LATERAL (SELECT model -> 'features' -> feature) AS f(its)
-    CROSS JOIN LATERAL (SELECT relations[(its -> 'role')::integer + 1]) AS r(relation)
-    LEFT JOIN pg_attribute ON attrelid = relation::regclass AND attname = its ->> 'column'
-    LEFT JOIN stardt._column_type(atttypid, atttypmod) AS present ON true
-    WHERE present.type -> 'kind' IS DISTINCT FROM its #> '{type,kind}';
-
-    IF fault IS NULL AND counts IS NOT NULL AND NOT (source -> 'allow_orphans')::boolean THEN
-        counted := stardt._value(format(
-            'SELECT to_jsonb(c) FROM (SELECT count(*) AS total, %s FROM %s r0 %s) c',
-            counts, stardt._source_rows(version, source), joins), path);
-        SELECT format('%s%% of the rows find no match in %s, against %s%% in training; '
-                      'load that table first, or set allow_orphans',
-                      round(100 * orphans / total), relation, round(100 * usual))
-        INTO fault
-        FROM stardt._links(model, features),
-            LATERAL (SELECT (counted -> 'total')::numeric, (counted -> role::text)::numeric,
-                            (model -> 'orphans' -> role)::numeric / version.rows
-                    ) AS c(total, orphans, usual)
-        WHERE orphans > greatest(total * least(2 * usual, (1 + usual) / 2), total * (usual + 0.05),
-                                 total * usual + 4 * sqrt(total * usual * (1 - usual)));
+    SELECT string_agg(joined, ' ' ORDER BY role),
+           string_agg(format('count(*) FILTER (WHERE %s) AS "%s"', is_orphan, role), ', ')
+           FILTER (WHERE row_security_active(relation) OR NOT EXISTS (
+               SELECT FROM pg_constraint JOIN pg_class c ON c.oid = conrelid
+               WHERE contype = 'f' AND convalidated AND NOT (relkind = 'r' AND relhassubclass)
+                 AND conrelid = stardt._relation(version, source, parent)
+                 AND confrelid = relation::regclass
+                 AND stardt._column_names(conrelid, conkey) <@ foreign_key
+                 AND cardinality(conkey) = cardinality(foreign_key)))
+    INTO joins, counts FROM stardt._links(version.model, features);
+    IF counts IS NULL THEN
+        RETURN;
     END IF;
-    IF fault IS NOT NULL THEN
+
+    counted := stardt._value(format(
+        'SELECT to_jsonb(c) FROM (SELECT count(*) AS total, %s FROM %s r0 %s) c',
+        counts, stardt._source_rows(version, source), joins), source ->> 'path');
+    SELECT format('%s%% of the rows find no match in %s, against %s%% in training; '
+                  'load that table first, or set allow_orphans',
+                  round(100 * orphans / total), relation, round(100 * usual))
+    INTO fault
+    FROM stardt._links(version.model, features),
+        LATERAL (SELECT (counted -> 'total')::numeric, (counted -> role::text)::numeric,
+                        (version.model -> 'orphans' -> role)::numeric / version.rows
+                ) AS c(total, orphans, usual)
+    WHERE orphans > greatest(total * least(2 * usual, (1 + usual) / 2), total * (usual + 0.05),
+                             total * usual + 4 * sqrt(total * usual * (1 - usual)));
+    IF FOUND THEN
         RAISE data_exception USING MESSAGE = fault;
     END IF;
 END

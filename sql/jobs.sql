@@ -139,6 +139,7 @@ DECLARE
     outcome stardt.runs;
     candidate stardt.versions;
     scorer stardt.versions;
+    source jsonb := job.scoring -> 'source';
 BEGIN
     IF new_version IS NOT NULL THEN
         outcome.trained := job.trains || '@' || new_version;
@@ -153,10 +154,14 @@ BEGIN
     IF job.scores IS NOT NULL THEN
         scorer := CASE WHEN outcome.promoted AND job.scores = job.trains THEN candidate
                        ELSE stardt._version(job.scores) END;
-        CALL stardt._check(scorer, job.scoring -> 'source');
+        CALL stardt._check_keys(source -> 'keys', source ->> 'path');
+        CALL stardt._check_model(scorer, source);
+        IF NOT (source -> 'allow_orphans')::boolean THEN
+            CALL stardt._check_orphans(scorer, source);
+        END IF;
         outcome.scored_with := scorer.name || '@' || scorer.version;
         outcome.rows := stardt._write(
-            scorer, job.scoring -> 'source', job.scoring #>> '{into,schema}',
+            scorer, source, job.scoring #>> '{into,schema}',
             job.scoring #>> '{into,name}', job.scoring ->> 'mode');
     END IF;
     IF outcome.promoted THEN

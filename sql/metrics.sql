@@ -86,6 +86,8 @@ BEGIN
     ELSIF candidate.trial -> 'question' <> promoted.trial -> 'question' THEN
         obstacle := 'they differ in their root, its key or their target';
     ELSE
+        CALL stardt._check_model(candidate, candidate.trial);
+        CALL stardt._check_model(promoted, promoted.trial);
         comparison := stardt._value(format(
             'WITH stardt_new AS MATERIALIZED (SELECT * FROM (%s) AS s WHERE held),
                   stardt_old AS MATERIALIZED (SELECT * FROM (%s) AS s WHERE NOT seen)

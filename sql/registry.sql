@@ -122,10 +122,14 @@ CREATE OR REPLACE FUNCTION stardt._switch(chosen stardt.versions, history intege
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     refusal text := stardt._refusal(chosen);
+    followed jsonb;
 BEGIN
     IF refusal IS NOT NULL THEN
         RAISE invalid_table_definition USING MESSAGE = refusal;
     END IF;
+    FOR followed IN SELECT source FROM stardt._followers(chosen.name) LOOP
+        CALL stardt._check_model(chosen, followed);
+    END LOOP;
     UPDATE stardt.models SET promoted = chosen.version, earlier = history
     WHERE owner = current_user AND name = chosen.name;
     UPDATE stardt.versions SET promoted_at = clock_timestamp()

@@ -1,6 +1,7 @@
 """Matching the names that users type, and making names that a database accepts."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 from stardt.errors import InputError
@@ -38,6 +39,12 @@ def unknown(name: str, known: Iterable[str], what: str, place: str = "") -> Inpu
     return InputError(message)
 
 
+def check_not_url(name: str, what: str) -> None:
+    """A source typed in the wrong place must be neither repeated in an error nor stored."""
+    if re.search(r"://|:.*@(?![0-9]+$)|password\s*=", name):
+        raise InputError(f"{what} was expected, and this is a database's URL")
+
+
 def split_outside_quotes(text: str, separator: str) -> list[str]:
     parts = [""]
     quoted = False
@@ -56,6 +63,10 @@ def dotted_parts(text: str) -> list[str]:
         part[1:-1].replace('""', '"') if len(part) > 1 and part[0] == part[-1] == '"' else part
         for part in split_outside_quotes(text, ".")
     ]
+
+
+def quoted_if_needed(part: str) -> str:
+    return part if re.fullmatch(r"\w+", part) else '"' + part.replace('"', '""') + '"'
 
 
 def schema_and_name(typed: str) -> tuple[str | None, str]:

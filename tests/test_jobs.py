@@ -32,6 +32,21 @@ def create(pg, train=TRAIN, predict=INTO, **options):
     return stardt.create_job(pg.source, "nightly", {"train": train, "predict": predict}, **options)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def scheduled(cluster):
+    """A job that pg_cron runs at each whole minute, from the first test of this file on."""
+    source = cluster.new_role("postgres")
+    role = sqlalchemy.make_url(source).username
+    cluster.as_superuser(f"""CREATE EXTENSION pg_cron; GRANT USAGE ON SCHEMA cron TO {role};
+                             GRANT CREATE ON DATABASE postgres TO {role}""")
+    pg = Postgres(source, "shop").__enter__()  # it goes with its server
+    stardt.install(source)
+    load_shop(pg)
+    for schedule in ("0 3 * * *", "* * * * *"):  # the second takes the first one's place
+        create(pg, schedule=schedule)
+    return pg
+
+
 def last_run(pg):
     return stardt.list_jobs(pg.source)[0].runs[0]
 
@@ -116,7 +131,7 @@ def test_sql_scores_with_any_model_and_adds_only_new_rows(pg):
 
 
 def test_the_driver_retrains_what_sql_cannot_and_refreshes_an_index(pg):
-    stardt.build_index(pg.star("orders", "late"), "kept", holdout=0.2, append_key="id")
+    stardt.build_index(pg.star("orders", "late"), "kept", holdout=0.3, append_key="id")
     assert "not cart" in create(pg, {"index": "kept"}).obstacle
     with pytest.raises(psycopg2.Error, match="stardt job run"):
         run_in_sql(pg)
@@ -257,7 +272,40 @@ def test_without_pg_cron_a_crontab_line_is_printed(pg, tmp_path):
     assert "no job" in refuse("job", "run", pg.source, "it's 5%")
 
 
+def test_create_says_what_would_go_wrong_unseen(pg, caplog):
+    def remarks(train=TRAIN, **options):
+        caplog.clear()
+        create(pg, train | {"holdout": 0.2}, {}, **options)
+        return "".join(r.message for r in caplog.records if r.levelname == "WARNING")
+
+    assert remarks() == ""
+    stardt.DecisionTree().fit(pg.star("orders", "late"), name="late")
+    assert "late@1 is promoted and held no rows out" in remarks()
+    assert "cannot be compared" in remarks(TRAIN | {"target": "NOT late"})
+    stardt.promote_model(pg.source, run_in_sql(pg).trained)
+    assert remarks(TRAIN | {"target": "not  LATE"}, schedule="0 3 * * *", scheduler="cron") == ""
+    assert "crontab is yours to remove" in remarks()
+    pg.run("CREATE VIEW keyless AS SELECT kilos, late FROM orders")
+    assert "a row that is updated" in remarks(TRAIN | {"table": "keyless"})
+
+
+def test_create_says_when_it_ends_a_schedule(scheduled, caplog):
+    for schedule in ("0 3 1 1 *", None):
+        stardt.create_job(scheduled.source, "yearly", {"train": TRAIN}, schedule=schedule)
+    assert 'no longer scheduled; to keep that, add --schedule "0 3 1 1 *"' in caplog.text
+    assert scheduled.run("SELECT 1 FROM cron.job WHERE jobname = 'stardt yearly'") == []
+
+
+def test_a_kept_column_may_have_the_name_of_a_score(pg):
+    pg.run("ALTER TABLE orders RENAME kilos TO p_true")
+    create(pg, TRAIN, INTO | {"keep": "p_true"})
+    run_in_sql(pg)
+    assert pg.run("SELECT p_true_2, p_true FROM scores WHERE id = 30") == [(3, 1)]
+
+
 def test_a_bad_job_is_refused_when_it_is_made(pg):
+    stardt.DecisionTree().fit(pg.star("orders", "late")).predict(pg.star(), view="live")
+    stardt.build_index(pg.star("orders", "late"), "whole")
     for train, predict, options, message in [
         ({}, {}, {}, "needs a .train. section"),
         ({}, INTO, {}, "name the model"),
@@ -271,36 +319,16 @@ def test_a_bad_job_is_refused_when_it_is_made(pg):
         (TRAIN, INTO, {"metric": "luck"}, "no metric"),
         (TRAIN, INTO, {"schedule": "0 25 * * *"}, "bad hour"),
         (TRAIN, INTO, {"schedule": "0 0 3 * * *"}, "not what cron reads"),
+        (TRAIN, INTO, {"schedule": "0 3/2 * * *"}, "not what cron reads"),
+        (TRAIN | {"target": "orders.id % 3"}, INTO, {"metric": "auc"}, "cannot judge 3 classes"),
+        (TRAIN | {"algorithm": "forest"}, INTO | {"reason": True}, {}, "needs a single tree"),
+        (TRAIN, {"into": "shop.live"}, {}, "is a view"),
+        ({"index": "shop.whole"}, INTO, {}, "holds no rows out"),
         (TRAIN, INTO, {"schedule": "0 3 * * *", "scheduler": "pg_cron"}, "not installed"),
     ]:
         with pytest.raises(stardt.InputError, match=message):
             create(pg, train, predict, **options)
     assert stardt.list_jobs(pg.source) == []
-
-
-def test_pg_cron_retrains_and_scores(cluster):
-    source = cluster.new_role("postgres")
-    cluster.as_superuser("CREATE EXTENSION pg_cron; GRANT CREATE ON DATABASE postgres TO PUBLIC")
-    with Postgres(source, "shop") as pg:
-        stardt.install(source)
-        load_shop(pg)
-        with pytest.raises(stardt.InputError, match="GRANT USAGE ON SCHEMA cron"):
-            create(pg, schedule="0 3 * * *", scheduler="pg_cron")
-        cluster.as_superuser("GRANT USAGE ON SCHEMA cron TO PUBLIC")
-        for change in ({"algorithm": "cart"}, {"min_gain": 0.1}):
-            with pytest.raises(stardt.InputError, match="pg_cron cannot run this job"):
-                create(pg, TRAIN | change, schedule="0 3 * * *")
-        assert create(pg, TRAIN | change, schedule="0 3 * * *", scheduler="cron").crontab
-        for schedule in ("0 3 * * *", "* * * * *"):
-            assert create(pg, schedule=schedule).scheduler == "pg_cron"
-        entries = pg.run("SELECT schedule, command FROM cron.job")
-        assert entries == [("* * * * *", "CALL stardt.run_job('nightly')")]
-
-        ended = "SELECT status, return_message FROM cron.job_run_details WHERE end_time IS NOT NULL"
-        assert pg.wait_for(ended, seconds=150) == [("succeeded", "CALL")]
-        assert pg.run(SCORES) == [("late@1", 200, 40)]
-        stardt.drop_job(source, "nightly")
-        assert pg.run("TABLE cron.job") == []
 
 
 @pytest.mark.parametrize(
@@ -337,3 +365,32 @@ def test_regression_and_ensembles_are_judged_and_scored(installed, learner, targ
     [stored] = stardt.list_models(pg.source)
     again = stardt.load_spec(stored.spec).fit(pg.source)
     assert again.fitted.trees == model.fitted.trees
+
+
+def test_pg_cron_is_refused_a_job_that_sql_cannot_run(scheduled):
+    create_other = partial(stardt.create_job, scheduled.source, "other", schedule="0 3 * * *")
+    stardt.build_index(scheduled.star("orders", "late"), "kept", holdout=0.2)
+    for change in ({"algorithm": "cart"}, {"min_gain": 0.1}, {"index": "kept"}):
+        with pytest.raises(stardt.InputError, match="pg_cron cannot run this job"):
+            create_other({"train": TRAIN | change})
+    assert create_other({"train": TRAIN | change}, scheduler="cron").crontab
+
+
+def test_pg_cron_needs_a_grant(scheduled, cluster):
+    guest = Postgres(cluster.new_role(scheduled.source), "shop")
+    with pytest.raises(stardt.InputError, match="GRANT USAGE ON SCHEMA cron"):
+        create(guest, schedule="0 3 * * *", scheduler="pg_cron")
+
+
+def test_pg_cron_retrains_and_scores(scheduled):
+    """Last in its file, so that the minute has turned while the others ran."""
+    pg = scheduled
+    entries = pg.run("SELECT schedule, command FROM cron.job")
+    assert entries == [("* * * * *", "CALL stardt.run_job('nightly')")]
+    ended = "SELECT DISTINCT status, return_message FROM cron.job_run_details"
+    assert pg.wait_for(f"{ended} WHERE end_time IS NOT NULL", seconds=150) == [
+        ("succeeded", "CALL")
+    ]
+    stardt.drop_job(pg.source, "nightly")
+    assert pg.run("TABLE cron.job") == []
+    assert pg.run(SCORES) == [(stardt.load("late", pg.source).version, 200, 40)]

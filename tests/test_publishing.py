@@ -35,7 +35,7 @@ def test_modes_replace_append_or_add_what_is_new(db):
     ]
     assert model.predict(star, into="scores", mode="append") == 200
     assert db.run(COUNT) == [(400, 400)]
-    with refused("new rows have .*kilos.*--mode replace"):
+    with refused("new rows have .*kilos.*discard its rows with --mode replace"):
         model.predict(star, into="scores", mode="append", keep="kilos")
     assert model.predict(star, into="scores", keep="kilos", reason=True) == 200
     assert columns(db) == "id kilos prediction leaf p_false p_true reason model_version scored_at"
@@ -91,6 +91,26 @@ def test_indexes_and_policies_survive_and_a_column_in_use_is_not_dropped(postgre
     postgres.run("ALTER TABLE scores FORCE ROW LEVEL SECURITY")
     with refused("row-level security"):
         model.predict(star, into="scores", keep="age,kilos")
+
+
+@pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+def test_replacing_scores_never_reaches_the_rows_that_refer_to_them(postgres, action):
+    star = load_shop(postgres)
+    model = grow(star)
+    model.predict(star, into="scores")
+    postgres.run(f"""ALTER TABLE scores ADD PRIMARY KEY (id);
+                     CREATE TABLE reviews (id integer REFERENCES scores ON DELETE {action});
+                     INSERT INTO reviews VALUES (7)""")
+    with refused("would then delete or change rows of .*reviews"):
+        model.predict(star, into="scores")
+    assert model.predict(star, into="scores", mode="new") == 0
+    assert postgres.run("TABLE reviews") == [(7,)]
+
+
+def test_portable_sql_says_when_it_has_no_key(duck, caplog):
+    duck.table("t", "x integer, y boolean", [(0, False), (1, True)])
+    grow(duck.star("t", "y")).to_sql()
+    assert "nothing ties these scores to rows" in caplog.text
 
 
 def test_a_reader_with_an_earlier_snapshot_sees_the_old_scores(postgres):

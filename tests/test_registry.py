@@ -172,6 +172,8 @@ def test_versions_are_compared_only_on_rows_that_neither_learned_from(pg):
     assert compared_rows(train(star, holdout_where="orders.id % 2 = 0"), late) == 25
     assert compared_rows(train(star.where("orders.id < 170")), late) == 30
     assert compared_rows(train(star.where("orders.id < 170 AND now() IS NOT NULL")), late) == 0
+    sliding = star.where("orders.id < (SELECT max(id) - 29 FROM shop.orders)")
+    assert compared_rows(train(sliding), late) == 0
     assert compared_rows(everything := train(star), late) == 0
     with refused("cannot be compared"):
         stardt.promote_model(pg.source, late.version, metric="accuracy")
@@ -180,6 +182,38 @@ def test_versions_are_compared_only_on_rows_that_neither_learned_from(pg):
     with refused("differ in their root, its key or their target"):
         other = train(pg.star("orders", "NOT late"), holdout=0.5)
         stardt.promote_model(pg.source, other.version, metric="accuracy")
+
+
+def test_a_version_that_can_no_longer_score_is_neither_served_nor_compared(pg):
+    pg.run("CREATE TABLE places AS TABLE regions")
+    star = pg.star("orders", "late", join="customers.region_id = places.id", exclude="regions")
+    train(star, holdout=0.25)
+    train(pg.star("orders", "late", features="age"), holdout=0.25)
+    pg.run("INSERT INTO places VALUES (0, 'twin')")
+    with refused("places has several rows"):
+        stardt.promote_model(pg.source, "late@3", metric="accuracy")
+    stardt.promote_model(pg.source, "late@4")
+    follow(pg)
+    with refused("places has several rows"):
+        stardt.promote_model(pg.source, "late@3")
+    pg.run("ALTER TABLE orders ALTER kilos TYPE integer")
+    with refused("kilos is of type integer, and was float64 when late@2 was trained"):
+        stardt.promote_model(pg.source, "late@2")
+
+
+def test_a_url_in_the_wrong_place_is_neither_repeated_nor_stored(pg):
+    url = pg.source
+    for words in [
+        ("train", url, "--table", "shop.orders", "--target", "late", "--name", url),
+        ("show", url),
+        ("models", "history", url, url),
+        ("job", "run", url, url),
+        ("job", "create", url, "host=h password=p", "--spec", "s.toml"),
+        ("job", "create", url, "nightly", "--spec", url),
+    ]:
+        assert refuse(*words).endswith("was expected, and this is a database's URL")
+    stardt.DecisionTree().fit(pg.star("orders", "late"), name="team:late")
+    assert stardt.load("team:late@1", url).version == "team:late@1"
 
 
 def test_promotions_at_once_take_turns(pg):

@@ -1,6 +1,7 @@
 """Options from a TOML file."""
 
 import json
+import re
 
 import pytest
 
@@ -42,6 +43,36 @@ def test_options_on_the_command_line_win(duck, tmp_path):
     assert "100 training rows" in succeed("inspect", duck.source, "--spec", path).stdout
     with pytest.raises(stardt.InputError, match="did you mean max_depth"):
         stardt.load_spec(path).fit(duck.source, max_dept=2)
+
+
+def test_inspect_writes_a_spec_that_train_takes(db, tmp_path):
+    load_shop(db)
+    db.run('ALTER TABLE customers ADD "grö.ße ""x""" integer')
+    db.run('UPDATE customers SET "grö.ße ""x""" = age')
+    star = ["--schema", db.schema, "--table", "orders", "--target", "late", "--exclude", "age"]
+    star += ["--where", "brand <> '\\ \"\x7f😀'\nAND orders.id < 150", "--task", "classification"]
+
+    def trained(*options):
+        succeed("train", db.source, *options, "--out", tmp_path / "m.json")
+        return stardt.load(tmp_path / "m.json").fitted
+
+    succeed("inspect", db.source, *star, "--out", path := tmp_path / "s.toml")
+    expected, text = trained(*star), path.read_text("utf-8")
+    assert trained("--spec", path) == expected
+    assert str(db.source) not in text
+    path.write_text(re.sub(r"(?m)^# (?!The)", "", text), "utf-8")
+    assert len(stardt.load_spec(path).train["features"]) == len(expected.features) == 4
+    assert trained("--spec", path) == expected
+
+
+def test_inspect_keeps_the_rest_of_a_spec(duck, tmp_path):
+    load_shop(duck)
+    rest = "class_weight = {true = 2.5}\n[predict]\ninto = 'scores'\nreason = true"
+    (path := tmp_path / "s.toml").write_text(SPEC + rest, "utf-8")
+    before = stardt.load_spec(path)
+    succeed("inspect", duck.source, "--spec", path, "--where", "true", "--out", path)
+    assert stardt.load_spec(path) == stardt.Spec(before.train | {"where": ["true"]}, before.predict)
+    assert "being read" in refuse("inspect", duck.source, "--spec", path, "--out", duck.source)
 
 
 @pytest.mark.parametrize(

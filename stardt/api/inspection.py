@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from stardt import names
 from stardt.engines.base import Engine
 from stardt.learning.settings import check_choice
 from stardt.log import counted, printable
@@ -25,6 +26,13 @@ class RoleReport:
     features: dict[str, str]  # column: "ordered" or "categorical"
     left_out: dict[str, str]  # column: reason
     dimensions: list["RoleReport"]
+
+    def feature_names(self) -> Iterator[str]:
+        """Its own and its dimensions', as `--features` takes them."""
+        for column in self.features:
+            yield ".".join(map(names.quoted_if_needed, (self.role, column)))
+        for dimension in self.dimensions:
+            yield from dimension.feature_names()
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from stardt.registry.templates import Stored
 from stardt.star.holdout import DEFAULT_FRACTION
 
 MOST_NAME_BYTES = 50  # pg_cron cuts its entries' names at 63
+_CRONTAB_STAYS = "Its line in your crontab is yours to remove."
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def create_job(
     show_sql: bool | Tracer = False,
 ) -> Job:
     """Store a job, in place of any of that name, and schedule it if pg_cron is there."""
+    names.check_not_url(name, "a job's name")
     if not 0 < len(name.encode()) <= MOST_NAME_BYTES or not name.isprintable() or name[0] == "-":
         raise InputError(
             f"a job's name must be 1 to {MOST_NAME_BYTES} printable bytes, and not start with -"
@@ -108,10 +110,10 @@ def create_job(
     if options.train:
         with routines.registry(source, Access.WORK, tracer) as engine:
             stand_in, columns["training"] = planning.plan_training(engine, star.spec, request)
-            options = replace(
-                options, train=planning.pinned_options(engine, options.train, stand_in)
-            )
-        columns["metric"] = planning.metric_for(stand_in, columns["metric"])
+            columns["metric"] = planning.metric_for(stand_in, columns["metric"])
+            planning.remark_on_judging(engine, stand_in, columns["trains"])
+            train = planning.pinned_options(engine, options.train, stand_in)
+        options = replace(options, train=train)
         model = stand_in if columns["scores"] == columns["trains"] else model
     if options.predict:
         assert model
@@ -119,8 +121,13 @@ def create_job(
             columns["scoring"] = planning.plan_scoring(engine, model, options.predict)
     with routines.transaction(source, tracer) as engine:
         columns["spec"] = {"train": options.train, "predict": options.predict}
+        old = next((job for job in _jobs(engine, 0) if job.name == name), None)
         routines.call(engine, "_save_job", name, columns)
         job = _find(engine, name)
+    if old and old.scheduler == "cron" and job.scheduler != "cron":
+        log.remark(_CRONTAB_STAYS)
+    elif old and old.schedule and not schedule:
+        log.remark(f'{name} is no longer scheduled; to keep that, add --schedule "{old.schedule}".')
     if schedule and job.scheduler == "cron":
         return replace(job, crontab=scheduling.crontab_line(source, name, schedule))
     return job
@@ -135,7 +142,7 @@ def _completed(spec: Spec, job: str) -> Spec:
         raise InputError("a job keeps its models in the registry, so [train] takes name, not out")
     if train:
         check_name(train.setdefault("name", job))
-        if not train.keys() & {"holdout", "holdout_by", "holdout_where"}:
+        if not train.keys() & {"holdout", "holdout_by", "holdout_where", "index"}:
             train["holdout"] = DEFAULT_FRACTION
             log.remark(
                 f"Each run holds out {DEFAULT_FRACTION:.0%} of the rows, to judge its model."
@@ -199,7 +206,7 @@ def drop_job(source: object, name: str, *, show_sql: bool | Tracer = False) -> N
         job = _find(engine, name)
         routines.call(engine, "_drop_job", job.name)
     if job.scheduler == "cron":
-        log.remark("Its line in your crontab is yours to remove.")
+        log.remark(_CRONTAB_STAYS)
 
 
 def _jobs(engine: Engine, runs: int) -> list[Job]:
@@ -208,6 +215,7 @@ def _jobs(engine: Engine, runs: int) -> list[Job]:
 
 
 def _find(engine: Engine, name: str) -> Job:
+    names.check_not_url(name, "a job's name")
     jobs = {job.name: job for job in _jobs(engine, 0)}
     if name not in jobs:
         raise names.unknown(name, jobs, "job")

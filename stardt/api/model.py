@@ -2,7 +2,6 @@
 
 import html
 import os
-import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable
 from stardt.learning.settings import check_whole
-from stardt.log import counted
+from stardt.log import counted, remark
 from stardt.model import file, formats, scoring
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
@@ -164,7 +163,8 @@ class Model:
             return spelling.render(rows, pretty=True)
         if tree is not None:
             raise InputError("with --format sql, --tree goes with --node")
-        key = [(ROOT, name) for name in model.star.key]
+        if not (key := [(ROOT, name) for name in model.star.key]):
+            remark("The root has no key, so nothing ties these scores to rows; train with --key.")
         query = scoring.prediction_query(model, Definition(model.star.roles), spelling, key)
         return spelling.render(query, pretty=not model.is_ensemble)  # indents would double its size
 
@@ -285,8 +285,7 @@ def load(model: str | os.PathLike[str], source: object = None) -> Model:
     # Path.exists would raise on a name that is too long for a file.
     if not isinstance(model, str) or (os.path.exists(path) and not path.is_dir()):  # noqa: PTH110
         return Model(file.load(path))
-    if re.search(r"://|:.*@|password\s*=", model):  # the errors below would repeat a password
-        raise InputError("MODEL is a file or a stored model's name, and this is a database's URL")
+    names.check_not_url(model, "a model's file or name")
     if source is None:
         raise InputError(f"there is no model file {model}; for a stored model, give --source")
     from stardt.registry import models, routines

@@ -4,7 +4,7 @@ from dataclasses import asdict, fields, replace
 
 from sqlglot import exp
 
-from stardt import names, sql
+from stardt import log, names, sql
 from stardt.api import predicting, registering
 from stardt.api.learners import DecisionTree
 from stardt.api.locating import locate
@@ -18,12 +18,13 @@ from stardt.indexes import tables
 from stardt.indexes.building import UNVARYING
 from stardt.indexes.choosing import check_agrees
 from stardt.model.tree import Feature, Fitted, Node, Tree
-from stardt.registry import templates
+from stardt.registry import routines, templates
 from stardt.registry.templates import Stored
 from stardt.star.checks import orphan_count
 from stardt.star.definition import Definition
 from stardt.star.resolve import StarSpec, resolve
 from stardt.star.roles import ROOT
+from stardt.survey.classes import MOST_CLASSES, class_text, too_many_classes
 from stardt.survey.scale import with_task
 from stardt.survey.survey import survey
 
@@ -50,6 +51,11 @@ def plan_training(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fit
         index = tables.find(engine, request.index)
         contents = tables.read(engine, index)
         check_agrees(contents, spec, request.settings.max_bins, str(index))
+        if contents.star.holdout is None:
+            raise InputError(
+                f"the index {index} holds no rows out, and a job needs some to judge its models; "
+                "build it again with --holdout"
+            )
         return _stand_in(engine, contents.star), None
     if spec.target is None:
         raise InputError("name what to predict with target, in [train]")
@@ -101,13 +107,22 @@ def plan_training(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fit
 
 
 def _stand_in(engine: Engine, star: Definition, ensemble: bool = False) -> Fitted:
-    """One leaf over the star, which is enough to resolve the names in [predict]."""
-    assert star.target
-    classes, value = ((), 0.0) if star.is_regression else (("0",), None)
-    leaf, orphans = Tree((Node((1,), value=value),)), (0,) * len(star.roles.all)
+    """One leaf with today's classes, which is enough to check [predict] and the metric."""
+    classes, value = ((), 0.0) if star.is_regression else (_classes(engine, star), None)
+    leaf = Tree((Node((1,) * (len(classes) or 1), value=value),))
+    orphans = (0,) * len(star.roles.all)
     return Fitted(
         engine.dialect.name, star, orphans, classes, (), {}, (leaf,), counts=(1,) * ensemble
     )
+
+
+def _classes(engine: Engine, star: Definition) -> tuple[str, ...]:
+    dialect = engine.dialect
+    labels = star.all_rows(dialect, [star.label(dialect)], where=[star.trains(dialect)], group=[1])
+    found = [class_text(star, label) for (label,) in engine.rows(labels.limit(MOST_CLASSES + 1))]
+    if len(found) > MOST_CLASSES:
+        raise too_many_classes(star)
+    return tuple(sorted(found)) or ("0",)  # the rows may come before the first run
 
 
 def metric_for(model: Fitted, metric: str | None) -> str:
@@ -116,7 +131,35 @@ def metric_for(model: Fitted, metric: str | None) -> str:
     if metric is not None and metric not in fitting:
         task = "classification" if model.classes else "regression"
         raise InputError(f"--metric {metric} cannot judge {task}; use {' or '.join(fitting)}")
+    if metric == "auc" and len(model.classes) > 2:
+        raise InputError(
+            f"--metric auc cannot judge {len(model.classes)} classes; use log_loss or accuracy"
+        )
     return metric or fitting[0]
+
+
+def remark_on_judging(engine: Engine, model: Fitted, name: str) -> None:
+    """Say now what would otherwise keep every night's version from being judged fairly."""
+    star, holdout = model.star, model.star.holdout
+    if not star.key and holdout and not (holdout.by or holdout.where):
+        log.remark(
+            f"{star.roles[ROOT].table} has no key, so a row that is updated may be held out after "
+            "it was learned from; if rows change, give key or holdout_by in [train]."
+        )
+    if not routines.rows(engine, "_list_versions", name):
+        return
+    promoted = routines.call(engine, "_version", name)
+    question = registering.trial(locate(engine, model, StarSpec()))["question"]
+    if not promoted["trial"] or promoted["trial"]["question"] != question:
+        why = "cannot be compared with this job's versions"
+    elif not promoted["model"]["star"]["holdout"]:
+        why = "held no rows out, so only rows that it has never seen can judge its successors"
+    else:
+        return
+    log.remark(
+        f"{name}@{promoted['version']} is promoted and {why}. After the first run, "
+        "`stardt models promote` puts the new version in its place."
+    )
 
 
 def plan_scoring(engine: Engine, model: Fitted, options: Options) -> Stored:
@@ -134,6 +177,8 @@ def plan_scoring(engine: Engine, model: Fitted, options: Options) -> Stored:
     into = predicting.output_for(here, request, options["into"])
     if into not in engine.catalog.tables and not engine.catalog.may_create_in(into.schema):
         raise InputError(f"there is no schema {into.schema} in which you may create {into.name}")
+    if into in engine.catalog.tables and engine.catalog.comment(into)[0]:
+        raise InputError(f"{into} is a view, and a job writes a table")
     source = registering.source_of(here, request, ["model_version", "scored_at"])
     source["allow_orphans"] = options.get("allow_orphans", False)
     return {"source": source, "into": asdict(into), "mode": request.mode}
@@ -143,5 +188,8 @@ def pinned_options(engine: Engine, options: Options, model: Fitted) -> Options:
     """A run must find the same root or index, whatever its search path."""
     if "index" in options:
         index = tables.find(engine, options["index"])
-        return {**options, "index": engine.dialect.render(sql.table(index.name, index.schema))}
+        held = tables.read(engine, index).recipe.spec.holdout
+        assert held
+        name = engine.dialect.render(sql.table(index.name, index.schema))
+        return {**options, **held.options, "index": name}
     return {**options, "table": engine.dialect.render(model.star.roles[ROOT].table.sql())}

@@ -34,24 +34,20 @@ def fit_and_register(
         pass  # a missing registry is refused now, and not after the training
     model = learner.fit(star, out)
     assert model.training
-    spec = _options(star.spec, learner, model.fitted)
+    spec = _options(star, learner, model.fitted)
     with routines.transaction(star.source, star.tracer) as engine:
         stored = register(engine, model.fitted, name, spec, model.training.seconds)
     return Model(model.fitted, model.training, stored)
 
 
-def _options(spec: StarSpec, learner: "Learner", model: Fitted) -> Stored:
+def _options(star: Star, learner: "Learner", model: Fitted) -> Stored:
     """As a spec's [train] section would give them."""
-    options = asdict(spec) | asdict(spec.lists) | model.learner
-    options |= {
-        "task": learner.task,
-        "seed": learner.seed,
-    }
-    options |= dict.fromkeys(["lists", "hashed", "index_as_of"])
+    options = star.options | model.learner
+    options |= {"task": learner.task, "seed": learner.seed, "index_as_of": None}
     if model.is_ensemble:  # these were not its to choose
         options |= dict.fromkeys({"prune", "criterion"} - learner.get_params().keys())
     if held := learner.request().holdout:
-        options |= {"holdout": held.fraction, "holdout_by": held.by, "holdout_where": held.where}
+        options |= held.options
     return {name: value for name, value in options.items() if value not in (None, [], ())}
 
 
@@ -101,9 +97,10 @@ def source_of(here: Located, request: predicting.Request, stamps: list[str]) -> 
                 f"{own.table} in place of {trained.table}; name only the root, with --table"
             )
     chosen = predicting.choose(here, request)
-    plain = scoring.prediction_query(here.model, chosen.rows, here.engine.dialect, [])
-    taken = [*plain.named_selects, *["reason"] * request.reason, *stamps]
-    kept = names.distinct_names((column for _, column in chosen.kept), taken)
+    plain = scoring.prediction_query(
+        here.model, chosen.rows, here.engine.dialect, [], reason=request.reason
+    )
+    kept = names.distinct_names((c for _, c in chosen.kept), [*plain.named_selects, *stamps])
     columns = {n: here.roles.column(*place) for n, place in zip(kept, chosen.kept, strict=True)}
     joined = {*chosen.rows.expression_roles, *(role for role, _ in chosen.kept)}
     return {

@@ -1,5 +1,6 @@
 """Who starts a job: pg_cron, or a line in a crontab."""
 
+import re
 import shlex
 import sys
 from datetime import datetime
@@ -23,8 +24,9 @@ def checked_schedule(schedule: str) -> str:
         CronSim(" ".join(parts), datetime.now())
     except CronSimError as error:
         raise InputError(f'--schedule "{schedule}": {str(error).lower()}; {advice}') from error
-    # cronsim also reads seconds, last days and nth weekdays, which neither scheduler does.
-    if len(parts) != 5 or "#" in schedule or "L" in (parts[2] + parts[4]).upper():
+    # cronsim also reads seconds, nth weekdays, steps with no range and last days. cron does not.
+    unread = re.search(r"#|(^|[\s,])\w+/", schedule)
+    if len(parts) != 5 or unread or "L" in (parts[2] + parts[4]).upper():
         raise InputError(f'--schedule "{schedule}" is not what cron reads; {advice}')
     return " ".join(parts)
 

@@ -1,4 +1,4 @@
-"""Options from a TOML file. Its keys are the parameters of `Star`, the learner and `predict`."""
+"""Options in a TOML file. Its keys are the parameters of `Star`, the learner and `predict`."""
 
 import inspect
 import json
@@ -12,10 +12,12 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from stardt import names
+from stardt.api.inspection import Inspection
 from stardt.api.learners import KINDS, Learner, learner
 from stardt.api.model import Model
 from stardt.api.star import Names, Star
 from stardt.errors import InputError
+from stardt.files import check_writable, replacing
 
 Options = dict[str, Any]
 
@@ -60,6 +62,19 @@ class Spec:
             star, **self._among({"out": str, "name": str}, overrides)
         )
 
+    def inspect(
+        self, source: object, out: str | os.PathLike[str] | None = None, **overrides: Any
+    ) -> Inspection:
+        """Inspect as `stardt inspect --spec` does. `out` gets this spec, with the overrides."""
+        if out is not None:
+            check_writable(Path(out), source)
+        train = self._among(_TRAIN, overrides)
+        inspection = self.star(source, **overrides).inspect(train.get("task"))
+        if out is not None:
+            with replacing(Path(out)) as draft:
+                draft.write_text(_as_toml(Spec(train, self.predict), inspection), "utf-8")
+        return inspection
+
     def _among(self, wanted: Options, overrides: Options) -> Options:
         given = {name: value for name, value in overrides.items() if value not in (None, ())}
         # The hold-out is one choice, so one kind of it replaces the other.
@@ -72,10 +87,11 @@ class Spec:
 def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
     """Read a TOML file, or a mapping of the same shape. Keys outside a section are [train]'s."""
     origin = "the spec" if isinstance(spec, Mapping) else str(spec)
+    names.check_not_url(origin, "a spec file")
     document = dict(spec) if isinstance(spec, Mapping) else _read(Path(spec))
     sections = {name: document.pop(name, {}) for name in ("train", "predict")}
     for name, value in (document | sections).items():
-        if isinstance(value, Mapping) and name not in sections:
+        if isinstance(value, Mapping) and name.replace("-", "_") not in {*sections, *_TRAIN}:
             raise names.unknown(name, sections, "section", origin)
         if name in sections and not isinstance(value, Mapping):
             raise InputError(f"in {origin}, {name} must be a section: write [{name}]")
@@ -109,3 +125,26 @@ def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Option
         except ValidationError as error:
             raise InputError(f"{key} in {place}: {error.errors()[0]['msg'].lower()}") from error
     return options
+
+
+def _as_toml(spec: Spec, inspection: Inspection) -> str:
+    """The features are listed in a comment, since a list in force would shut out new columns."""
+    lines = ["[train]", *_pairs(spec.train)]
+    if "features" not in spec.train:
+        lines += ["", "# The features found. To choose among them, uncomment the list and edit it."]
+        found = (f"#     {_value(name)}," for name in inspection.root.feature_names())
+        lines += ["# features = [", *found, "# ]"]
+    if spec.predict:
+        lines += ["", "[predict]", *_pairs(spec.predict)]
+    return "\n".join(lines) + "\n"
+
+
+def _pairs(options: Options) -> list[str]:
+    return [f"{name} = {_value(value)}" for name, value in options.items()]
+
+
+def _value(value: object) -> str:
+    """TOML spells values as JSON does, but for tables and the character DEL."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_value(k)} = {_value(v)}" for k, v in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -1,11 +1,12 @@
 """`Star`: where the data is, and which of it to learn from."""
 
 import copy
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 from stardt import log, names
 from stardt.engines import connect
@@ -60,16 +61,28 @@ class Star:
     def source(self) -> object:
         return self._source
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that were given, as a spec holds them."""
+        own = {**asdict(self.spec), **asdict(self.spec.lists), "lists": None}
+        return {name: value for name, value in own.items() if value}
+
     def where(self, condition: str) -> "Star":
         """The same star, with one more filter on its rows."""
         star = copy.copy(self)
         star.spec = replace(self.spec, where=[*self.spec.where, condition])
         return star
 
-    def inspect(self, task: str | None = None) -> "Inspection":
-        """The joins, the features, and what is left out and why."""
+    def inspect(
+        self, task: str | None = None, out: str | os.PathLike[str] | None = None
+    ) -> "Inspection":
+        """The joins, the features, and what is left out and why. `out` gets a spec of the star."""
         from stardt.api.inspection import inspect  # training need not wait for it
 
+        if out is not None:
+            from stardt.api.spec import Spec
+
+            return Spec(self.options).inspect(self._source, out, task=task, show_sql=self.tracer)
         with self.session(Access.WORK) as engine:
             return inspect(engine, self.spec, task)
 

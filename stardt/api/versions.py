@@ -81,9 +81,8 @@ def drop_model(source: object, model: str, *, show_sql: bool | Tracer = False) -
 def metric_named(engine: Engine, typed: str | None) -> str | None:
     if typed is None:
         return None
-    routines.call(
-        engine, "_direction", metric := typed.lower().replace("-", "_")
-    )  # which checks it
+    metric = typed.lower().replace("-", "_")
+    routines.call(engine, "_direction", metric)  # which checks it
     return metric
 
 

@@ -31,14 +31,16 @@ def demo(**given: Any) -> Result:
 
 @command
 @o.together(o.source, o.star, o.weight, o.task, o.spec)
-def inspect(task: str | None, **given: Any) -> Result:
+@o.option("--out", "SPEC.toml", "Save these options, for `train --spec`.", type=Path)
+def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) -> Result:
     """Show the joins, the features, and what is left out and why.
 
     SOURCE is a PostgreSQL URL or a DuckDB file.
     """
-    if given["spec"]:
-        task = task or stardt.load_spec(given["spec"]).train.get("task")
-    inspection = o.take_star(given).inspect(task)
+    if spec:
+        inspection = stardt.load_spec(spec).inspect(out=out, task=task, **given)
+    else:
+        inspection = o.take_star(given).inspect(task, out)
     return str(inspection), asdict(inspection)
 
 

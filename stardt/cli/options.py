@@ -128,6 +128,4 @@ def chosen(given: dict[str, Any]) -> dict[str, Any]:
 def take_star(given: dict[str, Any]) -> "stardt.Star":
     """Take the source and the options that describe a star out of a command's arguments."""
     own = {name: given.pop(name) for name in (*_STAR, "weight") if name in given}
-    if path := given.pop("spec", None):
-        return stardt.load_spec(path).star(given.pop("source"), **own)
     return stardt.Star(given.pop("source"), **own)

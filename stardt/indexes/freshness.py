@@ -23,7 +23,7 @@ def now() -> str:
 def reshaped(contents: Contents, star: ResolvedStar) -> str | None:
     """How the star's links or columns differ from those that were indexed, if they do."""
     if star.definition != contents.star:
-        return "the star's links, key or target have changed"
+        return "the star's links, key, target or hold-out have changed"
     types = {(c.role, c.column): c.type for c in star.selection.candidates}
     for feature in contents.features:
         if types.get((feature.role, feature.column)) != feature.type:

@@ -19,6 +19,7 @@ class Reference:
 
     @staticmethod
     def parse(typed: str) -> "Reference":
+        names.check_not_url(typed, "a model's name")
         found = re.fullmatch(r"(.*)@([0-9]+)", typed, re.DOTALL)
         return Reference(found[1], int(found[2])) if found else Reference(typed)
 

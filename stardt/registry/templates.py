@@ -145,7 +145,7 @@ def trial(engine: Engine, star: Definition, identity: Identity, existed: Expr | 
     question = [
         asdict(roles[ROOT].table),
         [part.expression.text for part in identity.parts],
-        " ".join(star.target.expression.resolved_text(roles).split()),
+        star.target.expression.words(roles),
     ]
     rows = source(engine, everything, kept, star.expression_roles, [labelled])
     return {**rows, "question": question}

@@ -120,8 +120,8 @@ class Definition:
         return [expression.sql(self.roles, dialect) for expression in self.where]
 
     def may_have_trained(self, dialect: Dialect) -> Expr:
-        """Asked later, of a row. A filter that reads the clock may have let any row through."""
-        steady = (e.sql(self.roles, dialect) for e in self.where if not e.reads_clock)
+        """Asked later, of a row. A filter that drifts may have let any row through."""
+        steady = (e.sql(self.roles, dialect) for e in self.where if not e.drifts)
         return sql.all_of([*steady, sql.negate(self.held(dialect))])
 
     def rows(

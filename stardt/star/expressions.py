@@ -62,6 +62,13 @@ class Expression:
         return not self.bare_column and re.search(sql.READS_CLOCK, self.text) is not None
 
     @property
+    def drifts(self) -> bool:
+        """Whether its value for a row may change though the row does not."""
+        if self.bare_column:
+            return False
+        return self.reads_clock or parse(self.text, self.dialect).find(exp.Select) is not None
+
+    @property
     def spans_rows(self) -> bool:
         """Whether it has an aggregate or a window that is not a subquery's own."""
         if self.bare_column:
@@ -82,6 +89,12 @@ class Expression:
             column = roles.column(reference.role, reference.column).sql(self.dialect)
             text = text[: reference.start] + column + text[reference.end :]
         return text
+
+    def words(self, roles: Roles) -> list[str]:
+        """The same for texts that differ only in spacing, comments or the case of keywords."""
+        quoted = (TokenType.STRING, TokenType.IDENTIFIER)
+        tokens = sqlglot.tokenize(self.resolved_text(roles), self.dialect)
+        return [t.text if t.token_type in quoted else t.text.lower() for t in tokens]
 
     def sql(self, roles: Roles, dialect: Dialect) -> Expr:
         text = self.resolved_text(roles)

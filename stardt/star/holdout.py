@@ -36,6 +36,14 @@ class HoldoutSpec:
             raise InputError(f"--holdout must be a fraction between 0 and 1, not {fraction!r}")
         return HoldoutSpec(float(fraction), by, seed=int(seed))
 
+    @property
+    def options(self) -> dict[str, float | str]:
+        """Those that ask for it, as a spec holds them."""
+        if self.where is not None:
+            return {"holdout_where": self.where}
+        given = {"holdout": self.fraction, "holdout_by": self.by, "seed": self.seed}
+        return {name: value for name, value in given.items() if value is not None}
+
     def __str__(self) -> str:
         if self.where is not None:
             return f'"{self.where}"'

@@ -152,7 +152,7 @@ class DuckDBEngine(Engine):
         if held != given:
             raise InputError(
                 f"{name} has the columns ({held}), and the new rows have ({given}); "
-                "use --mode replace"
+                "write to another table, or discard its rows with --mode replace"
             )
         same = (exp.NullSafeEQ(this=sql.column(k, "o"), expression=sql.column(k, "t")) for k in key)
         scored = exp.Exists(this=sql.select([1], name.sql("o"), where=sql.all_of(same)))

@@ -34,6 +34,10 @@ BEGIN
         WHEN old.kind = 'VIEW' AND mode IN ('append', 'new') THEN 'is a view, and takes no rows'
         WHEN row_security_active(old.oid) OR old.relrowsecurity AND mode = 'view'
             THEN 'has row-level security, which keeps stardt from replacing its rows'
+        WHEN mode = 'replace' THEN (
+            SELECT format('cannot be replaced, since the foreign key %s would then delete or '
+                          'change rows of %s', conname, conrelid::regclass)
+            FROM pg_constraint WHERE confrelid = old.oid AND confdeltype IN ('c', 'n', 'd') LIMIT 1)
     END;
     IF step IS NOT NULL THEN
         RAISE wrong_object_type USING MESSAGE = format('%s.%s %s', schema_name, table_name, step);
@@ -49,7 +53,8 @@ BEGIN
                  WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped) AS c(columns);
         IF lists[1] <> lists[2] AND mode <> 'replace' THEN
             RAISE datatype_mismatch USING MESSAGE = format(
-                '%s.%s has the columns (%s), and the new rows have (%s); use --mode replace',
+                '%s.%s has the columns (%s), and the new rows have (%s); '
+                'write to another table, or discard its rows with --mode replace',
                 schema_name, table_name, lists[1], lists[2]);
         ELSIF lists[1] <> lists[2] THEN
             -- A column stays if it is in its place, or if something hangs on it.
