@@ -4,8 +4,8 @@ Statistics are 64-bit integers of shape (measure, class, ...). The first measure
 the last is what splits are judged by: the rows again, or their weights. They add and subtract
 exactly, in any order.
 
-A numeric target has one class. Between its rows and its mass come the sum of its values and, for a
-single tree, the sum of their squares.
+A numeric target has one class. Between its rows and its mass come the sum of its values and, but
+for boosting, the sum of their squares.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,7 @@
 """Targets, weights, stopping and pruning, as a user meets them."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -208,3 +210,23 @@ def test_bitmaps_are_laid_out_again_far_down_a_deep_tree(db, monkeypatch):
     model = grow(star, max_depth=200, strategy="bitmap")
     assert max(model.fitted.tree.depths) == 125
     assert is_pure(model)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        stardt.DecisionTree(max_depth=1),
+        stardt.RandomForest(trees=1, max_depth=1, max_features="all"),
+        stardt.GradientBoosting(trees=1, max_depth=1),
+    ],
+)
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_many_categories_do_not_win_by_luck(duck, learner, task):
+    """An item tells no more than its price does, and fits the noise besides."""
+    rng = random.Random(0)
+    items = [rng.randrange(200) for _ in range(1000)]
+    rows = [(f"i{i}", i // 100, int(rng.random() < 0.25 + 0.5 * (i // 100))) for i in items]
+    duck.table("t", "item text, price integer, y integer", rows)
+    star = duck.star("t", "y")
+    assert grow(star, max_depth=1, task=task).nodes()[0]["feature"] == "t.item"
+    assert learner.set_params(task=task).fit(star).nodes()[0]["feature"] == "t.price"

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.counting.grove import Grove, View
-from stardt.counting.layout import NODE, SQUARE
+from stardt.counting.layout import NODE
 from stardt.counting.outcomes import times
 from stardt.engines.base import WorkTable
 from stardt.fitting.problem import LOT, Problem
@@ -36,7 +36,7 @@ POISSON = np.searchsorted(_AT_MOST, (np.arange(2**_DRAW_BITS) + 0.5) / 2**_DRAW_
 class Bags:
     def __init__(self, problem: Problem, table: WorkTable) -> None:
         self._problem, self._dialect, self.table = problem, problem.engine.dialect, table
-        self._kept = [name for name in table.columns if name not in (NODE, SQUARE)]
+        self._kept = [name for name in table.columns if name != NODE]
         self._sums = sum_names(len(problem.classes))
         self._voted: exp.Select | None = None  # the table, with the votes of every tree so far
 

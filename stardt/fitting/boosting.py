@@ -42,6 +42,8 @@ class _Booster:
         self._l2 = options.l2 * self._margins.mass_of_one
         view = View.of(table, self._margins.trains)
         [self._totals] = GroveCounter(self._engine, problem.layout, table, [view]).totals()
+        weight = float(self._totals[MASS].sum()) / problem.census.mass_of_one
+        self._mass = weight * self._margins.mass_of_one
 
     def fit(self) -> Fit:
         problem, options, margins = self._problem, self._options, self._margins
@@ -52,7 +54,7 @@ class _Booster:
         for round_ in range(options.trees + bool(options.early_stopping)):
             views = margins.advance(steps, round_)
             if options.early_stopping and trees:
-                if (loss := margins.loss()) < least:
+                if (loss := margins.loss(margins.validates)) < least:
                     least, best_round, best_trees = loss, round_, len(trees)
                     validation = asdict(margins.validation())
                 if round_ == options.trees or round_ - best_round >= options.early_stopping:
@@ -90,7 +92,10 @@ class _Booster:
         if not roots[0].rows:
             return [dialect.double(0)] * len(roots), []
         title = f"Round {round_ + 1}, depth"
-        grower.Grower(counter, roots, problem.settings, margins.units, self._l2).grow(title)
+        # A squared gradient is on average its hessian under log loss, and else the loss itself.
+        squares = self._mass if problem.classes else margins.loss(margins.trains)
+        noise = squares / self._totals[ROWS].sum()
+        grower.Grower(counter, roots, problem.settings, margins.units, self._l2, noise).grow(title)
 
         def value(node: grower.Node) -> float:
             return self._options.learning_rate * margins.units.mean(node.stats, self._l2)
@@ -100,11 +105,10 @@ class _Booster:
         def describe(node: grower.Node) -> Node:
             return Node(tuple(counts[node].tolist()), value=value(node))
 
-        mass = float(self._totals[MASS].sum()) / problem.census.mass_of_one * margins.mass_of_one
         steps, trees = [], []
         for root in roots:
             ensemble.centre_cuts(problem, root)
-            trees.append(freeze(problem, root, describe, margins.units.step**2 / mass))
+            trees.append(freeze(problem, root, describe, margins.units.step**2 / self._mass))
             values = {leaf.id: dialect.double(value(leaf)) for leaf in root.leaves()}
             steps.append(counter.grove.outcome(root.id, root.splits(), values))
         return steps, trees

@@ -8,7 +8,7 @@ from stardt.counts import MASS
 from stardt.fitting.problem import Problem, Table
 from stardt.learning import complexity
 from stardt.learning.complexity import Path
-from stardt.learning.criteria import impurity
+from stardt.learning.criteria import TERMS, impurity
 from stardt.learning.grower import Node
 
 
@@ -22,7 +22,9 @@ class Pricing:
             self.risk = max(float(units.error(root.stats)), units.resolution)
         else:
             self.risk = (
-                complexity.errors(root) if by_errors else impurity(root.stats, settings.criterion)
+                complexity.errors(root)
+                if by_errors
+                else float(impurity(root.stats, TERMS[settings.criterion]))
             )
         alpha = float(root.stats[MASS].sum()) / (units.step**2 if units else 1)
         self.prices = {"cp": self.risk, "ccp_alpha": alpha}  # that a value of 1 stands for

@@ -43,7 +43,7 @@ def fit_forest(problem: Problem, forest: Forest) -> Fit:
         draw = SeededDraw(
             GroveSampler(engine, counter.grove), features, tried, problem.seed, numbers.start
         )
-        units, title = problem.units(squares=False), f"Trees from {len(trees) + 1}, depth"
+        units, title = problem.units(), f"Trees from {len(trees) + 1}, depth"
         Grower(counter, roots, settings, units, draw=draw if tried < features else None).grow(title)
         if roots := [root for root in roots if root.rows]:  # a tree may draw none of a few rows
             for root in roots:

@@ -65,8 +65,6 @@ def _described(problem: Problem, node: grower.Node) -> Node:
     if not units or not scale:
         return Node(counts, weights)
     mean = min(max(units.mean(stats), scale.least), scale.greatest)  # rounding may overstep
-    if problem.settings.algorithm == "forest":  # which counts no squares
-        return Node(counts, weights, value=mean)
     error = float(units.error(stats))
     is_rounding = error <= units.resolution * node.rows
     deviation = 0.0 if is_rounding else units.step * math.sqrt(error / stats[MASS, 0])

@@ -69,20 +69,20 @@ class Margins:
             lot = mixed([sql.column(LOT)], self._problem.seed_of(round_))
             own[_DRAWN] = sql.less(lot, round(self._options.subsample * HASH_RANGE))
             where = sql.all_of([where, sql.column(_DRAWN)])
-        if self.validates:
-            own[_LOSS] = sql.case([(self.validates, sql.cast(self._whole(self._loss()), "bigint"))])
+        if self.validates or not self._classes:
+            own[_LOSS] = sql.cast(self._whole(self._loss()), "bigint")
         old, self.table = self.table, engine.store("margins", sql.select(own, rows))
         engine.release(old)
         columns = (map(sql.column, (f"gradient_{k}", f"hessian_{k}")) for k in range(len(margins)))
         return [View(where, {LABEL: sql.value(0), VALUE: g, WEIGHT: h}) for g, h in columns]
 
-    def loss(self) -> int:
-        """On the rows that are set aside to stop early."""
-        query = sql.select([sql.coalesce(sql.total(sql.column(_LOSS)), 0)], self.table.sql())
+    def loss(self, where: Expr | None) -> int:
+        total = sql.coalesce(sql.total(sql.column(_LOSS)), 0)
+        query = sql.select([total], self.table.sql(), where=where)
         return int(self._problem.engine.gather(query, [np.int64])[0].sum())
 
     def validation(self) -> Evaluation:
-        """Likewise."""
+        """On the rows that are set aside to stop early."""
         problem, dialect = self._problem, self._dialect
         rows = sql.select(
             sql.columns([ACTUAL, *self.names]), self.table.sql(), where=self.validates

@@ -54,9 +54,9 @@ class Problem:
         varies = scale.least < scale.greatest if scale else len(self.classes) > 1
         return varies and bool(self.features)
 
-    def units(self, squares: bool = True) -> Units | None:
+    def units(self) -> Units | None:
         scale = self.census.scale
-        return scale.units(self.census.weight_bits, squares) if scale else None
+        return scale.units(self.census.weight_bits) if scale else None
 
     def remark(self, message: str) -> None:
         self.remarks.append(message)

@@ -10,6 +10,7 @@ from stardt.learning.segments import Segments
 
 MOST_EXHAUSTIVE = 12
 MOST_ORDERINGS = 8
+FREE_CATEGORIES = 12
 _CELLS_AT_ONCE = 100_000
 
 
@@ -46,6 +47,14 @@ class SubsetSearch:
             for label in heaviest[: 1 if classes <= 2 else MOST_ORDERINGS]:
                 self._try_prefixes(entries, label)
             self._try_missing_alone(np.flatnonzero(~few & has_missing))
+        if judge.category_cost:
+            many = np.flatnonzero(segments.length - has_missing > FREE_CATEGORIES)
+            excess = (segments.length - has_missing)[many] - FREE_CATEGORIES
+            gain = (
+                self.gain[many]
+                - judge.category_cost * excess * judge.noise(totals)[self.node[many]]
+            )
+            self.gain[many] = np.where(gain > 0, gain, -np.inf)
 
     def _try_all_subsets(self, chosen: Integers, length: int) -> None:
         subsets = _subsets(length)

@@ -36,10 +36,12 @@ def _entropy(part: Floats, branch: Floats, share: Floats) -> Floats:
 TERMS: dict[str, Term] = {"gini": _gini, "entropy": _entropy, "gain_ratio": _entropy}
 
 
-def impurity(stats: Integers, criterion: str) -> float:
-    """Of a node's classes, times its mass: what it would gain by parting them all."""
+def impurity(stats: Integers, term: Term = _gini) -> Floats:
+    """Of a node's classes, times its mass: what it would gain by parting each from the rest."""
     mass = stats[MASS].astype(np.float64)
-    return float(TERMS[criterion](np.diag(mass), mass, mass[:, None] / mass.sum()).sum())
+    whole = mass.sum(axis=0)
+    own, others = term(mass, mass, mass / whole), term(0 * mass, whole - mass, mass / whole)
+    return np.asarray((own + others).sum(axis=0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +50,7 @@ class Judge(ABC):
 
     leaf_rows: int
     c45_sizes: bool = False
+    category_cost: float = 0  # in `noise`, that a subset pays for each category past the first few
 
     @property
     def gain_unit(self) -> float:
@@ -65,6 +68,10 @@ class Judge(ABC):
     @abstractmethod
     def tolerance(self, node: Integers) -> Floats:
         """Gains at the node that are this close are tied."""
+
+    @abstractmethod
+    def noise(self, node: Integers) -> Floats:
+        """About what a split gains at the node by chance, if it was not chosen for its gain."""
 
     @abstractmethod
     def is_pure(self, node: Integers) -> bool: ...
@@ -90,6 +97,9 @@ class ClassJudge(Judge):
 
     def tolerance(self, node: Integers) -> Floats:
         return np.asarray(TIE * node[MASS].sum(axis=0))
+
+    def noise(self, node: Integers) -> Floats:
+        return np.asarray(impurity(node, self.term) / node[ROWS].sum(axis=0))
 
     def is_pure(self, node: Integers) -> bool:
         return int(np.count_nonzero(node[ROWS])) <= 1

@@ -95,7 +95,7 @@ class FeatureDraw(Protocol):
 
 
 class Grower:
-    """`units` are those of a numeric target, and `l2` is in units of mass."""
+    """A numeric target has `units`. `l2` and `noise` are those of `VarianceJudge`."""
 
     def __init__(
         self,
@@ -104,6 +104,7 @@ class Grower:
         settings: Settings,
         units: Units | None = None,
         l2: float = 0,
+        noise: float = 0,
         draw: FeatureDraw | None = None,
     ) -> None:
         self._counter, self._settings = counter, settings
@@ -111,13 +112,18 @@ class Grower:
         self._made = len(roots)
         rows, traits = roots[0].rows, settings.traits
         leaf_rows, self._split_rows = settings.leaf_rows(rows), settings.split_rows(rows)
+        cost = settings.category_cost
         self._judge: Judge
         if units:
-            self._judge = VarianceJudge(leaf_rows=leaf_rows, units=units, l2=l2)
+            self._judge = VarianceJudge(
+                leaf_rows=leaf_rows, category_cost=cost, units=units, l2=l2, usual_noise=noise
+            )
             traits = replace(traits, needs_gain=True)  # which is how a pure node is told
         else:
             term = TERMS[settings.criterion]
-            self._judge = ClassJudge(leaf_rows=leaf_rows, c45_sizes=traits.c45, term=term)
+            self._judge = ClassJudge(
+                leaf_rows=leaf_rows, category_cost=cost, c45_sizes=traits.c45, term=term
+            )
         tried = draw.size if draw else len(self._counter.grid.features)
         self._rules = Rules(self._judge, traits, settings.criterion == "gain_ratio", tried)
         self._ties = [float(self._judge.tolerance(root.stats)) for root in roots]

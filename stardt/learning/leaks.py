@@ -38,7 +38,7 @@ def _explained(parts: Integers, units: Units | None) -> float:
     """An adjusted R², so that many small parts earn nothing."""
     whole = parts.sum(axis=-1)
     rows, count = int(whole[ROWS].sum()), parts.shape[-1]
-    total = float(units.error(whole)) if units else impurity(whole, "gini")
+    total = float(units.error(whole) if units else impurity(whole))
     if rows < max(FEWEST_ROWS, 2 * count) or not total:
         return 0
     sums, mass = parts[SUM if units else MASS], parts[MASS].sum(axis=0)

@@ -15,6 +15,10 @@ DEFAULT_FOLDS, MOST_FOLDS = 10, 100
 SQUARED_ERROR, COST_COMPLEXITY = "squared_error", "cost-complexity"
 MOST_BRANCHES = 255  # of a multiway split, besides the one for missing values
 
+# What each category adds by chance to the best subset's gain, in units of noise: the share of a
+# normal variable's variance that its sign explains. Twice that suited forests and single trees.
+LUCK = 2 / math.pi
+
 
 @dataclass(frozen=True)
 class Algorithm:
@@ -24,6 +28,7 @@ class Algorithm:
     prune: str
     max_bins: int | None = None
     depth: int = DEFAULT_DEPTH
+    category_cost: float = 0
     multiway_categories: bool = False
     multiway_ranges: bool = False
     needs_gain: bool = False  # scikit-learn's CART also takes a split that gains nothing
@@ -38,8 +43,8 @@ ALGORITHMS = {
     "c45": Algorithm(
         "gain_ratio", "pessimistic", multiway_categories=True, needs_gain=True, c45=True
     ),
-    "forest": Algorithm("gini", "none", ENSEMBLE_BINS),
-    "boost": Algorithm(SQUARED_ERROR, "none", ENSEMBLE_BINS, depth=6),
+    "forest": Algorithm("gini", "none", ENSEMBLE_BINS, category_cost=2 * LUCK),
+    "boost": Algorithm(SQUARED_ERROR, "none", ENSEMBLE_BINS, depth=6, category_cost=LUCK),
 }
 
 
@@ -93,6 +98,11 @@ class Settings:
     @property
     def traits(self) -> Algorithm:
         return ALGORITHMS[self.algorithm]
+
+    @property
+    def category_cost(self) -> float:
+        """MDL would cut off a subset that is mostly luck, and all below it, so it avoids one."""
+        return 2 * LUCK if self.prune == "mdl" else self.traits.category_cost
 
     @property
     def depth_limit(self) -> int:

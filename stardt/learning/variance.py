@@ -19,6 +19,7 @@ _FEWEST_ROWS_KNOWN_PURE = 1000
 class VarianceJudge(Judge):
     units: Units
     l2: float = 0  # in units of mass
+    usual_noise: float = 0  # for statistics that have no squares
 
     @property
     def gain_unit(self) -> float:
@@ -57,6 +58,11 @@ class VarianceJudge(Judge):
         # The last two terms are the most that rounding can make a node of equal values gain.
         rounding = (rows * rows + np.square(_FLOAT_ERROR * total)) / mass
         return np.asarray(rounding + (TIE * self.units.error(node) if self.units.square else 0))
+
+    def noise(self, node: Integers) -> Floats:
+        if self.units.square:
+            return np.asarray(self.units.error(node) / node[ROWS, 0])
+        return np.full(node.shape[-1], self.usual_noise)
 
     def is_pure(self, node: Integers) -> bool:
         """A shortcut, since a pure node gains nothing anyway. Squares are too rough to prove it

@@ -38,7 +38,7 @@ class Node:
     weights: tuple[float, ...] | None = None  # likewise, where rows have weights
     split: Split | None = None
     value: float | None = None  # the mean of a numeric target, or what boosting adds to a margin
-    deviation: float | None = None  # the standard deviation about that mean, in a single tree
+    deviation: float | None = None  # the standard deviation about that mean
 
     @property
     def rows(self) -> int:

@@ -56,9 +56,9 @@ class Scale:
     def exponent(self) -> int:
         return math.frexp(max(self.greatest - self.centre, self.centre - self.least))[1]
 
-    def units(self, weight_bits: int, squares: bool) -> Units:
+    def units(self, weight_bits: int) -> Units:
         step = math.ldexp(1, self.exponent + weight_bits - self.bits)
-        return Units(self.centre, step, math.ldexp(1, self.bits - weight_bits) if squares else 0)
+        return Units(self.centre, step, math.ldexp(1, self.bits - weight_bits))
 
     def steps(self, value: Expr, dialect: Dialect) -> Expr:
         """A double, as a whole number of steps from the centre."""
