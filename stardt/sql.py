@@ -283,6 +283,12 @@ def with_stored(alias: str, stored: Expr, query: Expr) -> exp.Select:
     return whole.with_(name(alias), stored, materialized=True, copy=False)
 
 
+def walled(query: exp.Select) -> exp.Select:
+    """OFFSET 0, which keeps a planner from merging the query into the one around it."""
+    query.set("offset", exp.Offset(expression=value(0)))
+    return query
+
+
 def each_of(keys: Iterable[Expr]) -> list[Expr]:
     """A GROUP BY clause that groups by each key apart, in one pass."""
     return [exp.GroupingSets(expressions=list(keys))]

@@ -43,6 +43,7 @@ def assert_best_splits(model, tree, twin, rows, node=0):
 )
 def test_a_forest_against_the_twin(db, seed, numeric, max_features, monkeypatch):
     monkeypatch.setattr("stardt.fitting.bags.MOST_TREES", 2)
+    monkeypatch.setattr("stardt.counting.sampling.FEWEST_ROWS_FOR_A_WORD", 40)
     monkeypatch.setattr("stardt.learning.categorical.FREE_CATEGORIES", 99)  # as the twin has it
     snowflake, weighted = Snowflake(seed, numeric), seed > 1
     snowflake.load(db)

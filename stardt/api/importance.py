@@ -131,6 +131,6 @@ def _query(test: Trial, shuffled: Sequence[tuple[int, ...]], sample: int, seed: 
         sums += [sql.call("sum", offset), sql.call("sum", squared(offset, dialect))]
     return sql.select(
         [variant, *sums],
-        estimates.estimates(model, dialect, rows, list(kept)),
+        sql.walled(estimates.estimates(model, dialect, rows, list(kept))),
         group=[variant, *[kept[ACTUAL]] * bool(model.classes)],
     )

@@ -1,8 +1,8 @@
 """Counting only the features that were drawn for each node.
 
-The CASE that finds a row's node ends in a word that packs the node with the row's codes for that
-node's features. The first field of every word is then counted as one set, the second as another,
-and so on, whichever features they are.
+Every node's first feature is counted as one set, its second as another, and so on. Where nodes are
+large, the CASE that finds a row's node ends in a word that packs the node with those codes. Where
+they are many and small, each node's features are looked up in arrays.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,10 @@ from stardt.engines.base import Engine
 from stardt.sql import Expr
 
 MOST_HELD_ROWS = 500_000  # times trees: a columnar engine stores the keys before it groups them
+FEWEST_ROWS_FOR_A_WORD = 5000  # of a node; with fewer, it takes longer to plan than to run
 _USABLE_BITS = 62
+
+Read = tuple[Expr, list[Expr], Expr]  # a row's slot and its drawn codes, and the rows
 
 
 @dataclass(frozen=True)
@@ -46,43 +49,58 @@ class GroveSampler:
         grid, drawn = layout.grid, np.array(list(features.values()))
         nodes, size = drawn.shape
         width = int(grid.codes[drawn].max() - 1).bit_length()
-        in_a_word = min(
-            (_USABLE_BITS - (nodes * layout.classes).bit_length()) // width, sql.SETS_IN_A_PASS
-        )
-        queries = [
-            self._query(list(features), drawn, places, width)
-            for places in sql.chunks(range(size), in_a_word)
-        ]
+        trees = len(set(map(self.grove.tree, features)))
+        in_a_word = (_USABLE_BITS - (nodes * layout.classes).bit_length()) // width
+        by_word = self.grove.table.rows * trees >= FEWEST_ROWS_FOR_A_WORD * nodes
+        read, at_once = (self._by_word, in_a_word) if by_word else (self._by_lookup, size)
+        queries = []
+        for places in sql.chunks(range(size), min(at_once, sql.SETS_IN_A_PASS)):
+            group, codes, rows = read(list(features), drawn[:, places], width)
+            queries.append(
+                self._grouped(rows, group, dict(zip(places, codes, strict=True)), width, drawn)
+            )
         types = [np.int64] * (1 + len(columns.summed(self.grove.measures)))
         key, *sums = self.engine.gather(sql.union_all(queries), types)
         slot, label, code, place = np.unravel_index(key, (nodes, layout.classes, 2**width, size))
         tally = Tally(slot * grid.size + grid.first[drawn[slot, place]] + code)
         return by_node(grid, tally.keys, tally.stats(label, sums, layout.classes), nodes)
 
-    def _query(self, nodes: list[int], drawn: Integers, places: Sequence[int], width: int) -> Expr:
-        grove, classes, size = self.grove, self.grove.layout.classes, drawn.shape[1]
-        codes_bits = width * len(places)
+    def _by_word(self, nodes: list[int], drawn: Integers, width: int) -> Read:
+        bits = width * drawn.shape[1]
         codes = [sql.cast(sql.column(code_name(f)), "bigint") for f in range(drawn.max() + 1)]
 
         def word(slot: int) -> Expr:
-            fields = (
-                sql.multiply(codes[feature], 1 << i * width) if i else codes[feature]
-                for i, feature in enumerate(drawn[slot, places].tolist())
-            )
-            return sql.added([slot * classes << codes_bits, *fields])
+            own = enumerate(drawn[slot].tolist())
+            fields = (sql.multiply(codes[f], 1 << i * width) if i else codes[f] for i, f in own)
+            return sql.added([slot << bits, *fields])
 
         words = {node: word(slot) for slot, node in enumerate(nodes)}
-        packed, cells = sql.column(NODE), len(nodes) * classes << width
-        kind = grove.dialect.whole_type(max(cells, 2**width + 1))
-        group = sql.add(sql.shift_right(packed, codes_bits), sql.column(LABEL))
-        unpacked = {"first": sql.cast(sql.multiply(group, 2**width), kind)}
-        for i, place in enumerate(places):
-            shifted = sql.shift_right(packed, i * width) if i else packed
-            unpacked[f"code_{place}"] = sql.cast(sql.bit_and(shifted, 2**width - 1), kind)
-        rows = sql.select(
-            unpacked | sql.columns(grove.measures), grove.rows(words, [LABEL, *grove.measures])
-        )
-        keys = {p: (sql.add(sql.column("first"), sql.column(f"code_{p}")), cells) for p in places}
-        return grove.dialect.group_by_each(
-            rows, keys, size, columns.summed(grove.measures), grove.table.rows
-        )
+        *fields, slot = (sql.shift_right(sql.column(NODE), i) for i in range(0, bits + 1, width))
+        rows = self.grove.rows(words, [LABEL, *self.grove.measures])
+        return slot, [sql.bit_and(field, 2**width - 1) for field in fields], rows
+
+    def _by_lookup(self, nodes: list[int], drawn: Integers, width: int) -> Read:
+        grove, slot = self.grove, sql.column(NODE)
+
+        def code(features: Integers) -> Expr:
+            chosen = sql.item(grove.dialect.numbers(features, "integer"), sql.add(slot, 1))
+            own = ((f, sql.column(code_name(f))) for f in np.unique(features).tolist())
+            return sql.case(own, subject=chosen)
+
+        names = [LABEL, *grove.measures, *map(code_name, np.unique(drawn).tolist())]
+        rows = grove.rows({node: place for place, node in enumerate(nodes)}, names)
+        return slot, list(map(code, drawn.T)), rows
+
+    def _grouped(
+        self, rows: Expr, slot: Expr, codes: Mapping[int, Expr], width: int, drawn: Integers
+    ) -> Expr:
+        grove, (nodes, size) = self.grove, drawn.shape
+        cells = nodes * grove.layout.classes << width
+        kind = grove.dialect.whole_type(cells)
+        group = sql.add(sql.multiply(slot, grove.layout.classes), sql.column(LABEL))
+        parts = {"first": sql.multiply(group, 2**width)} | {f"at_{p}": c for p, c in codes.items()}
+        narrow = {name: sql.cast(part, kind) for name, part in parts.items()}
+        rows = sql.select(narrow | sql.columns(grove.measures), rows)
+        keys = {p: (sql.add(sql.column("first"), sql.column(f"at_{p}")), cells) for p in codes}
+        summed = columns.summed(grove.measures)
+        return grove.dialect.group_by_each(rows, keys, size, summed, grove.table.rows)

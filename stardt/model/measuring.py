@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from sqlglot import exp
 
 from stardt import sql
 from stardt.counts import Floats
@@ -34,7 +35,7 @@ def actual_value(rows: Definition, classes: Sequence[str], dialect: Dialect) -> 
 def measure(
     fetch: Fetch,
     dialect: Dialect,
-    estimated: Expr,
+    estimated: exp.Select,
     classes: Sequence[str],
     centre: float = 0,
     seen: Expr | None = None,
@@ -50,6 +51,7 @@ def measure(
     else:
         keys, sums = [sql.case([(sql.is_null(actual), _NO_CLASS)], 0)], _error_sums(centre, dialect)
     totals = [sql.coalesce(sql.call("sum", term), 0) for term in sums]
+    sql.walled(estimated)  # or DuckDB would copy every tree into each aggregate, to plan them
     found = fetch(sql.select([*keys, *counts, *totals], estimated, group=range(1, len(keys) + 1)))
     if not found.size or not (labelled := found[0] != _NO_CLASS).any():
         return None

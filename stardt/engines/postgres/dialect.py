@@ -150,5 +150,4 @@ class PostgresDialect(Dialect):
         return sql.items(array, 1)
 
     def fence(self, query: exp.Select) -> exp.Select:
-        query.set("offset", exp.Offset(expression=sql.value(0)))
-        return query
+        return sql.walled(query)
