@@ -65,7 +65,7 @@ def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
 
 @pytest.mark.parametrize("seed", range(500, 506))
 def test_any_layout_of_the_bitmaps_gives_the_same_tree(db, seed, tiny_budgets, monkeypatch):
-    """Small chunks are laid out by a poor guess, and again at every level."""
+    """Small chunks are laid out by a poor guess, and again at every level. Some scan rows."""
     for name, value in {
         "index.CHUNK_ROWS": 20,
         "counter.COARSE_BITS": 2,
@@ -74,6 +74,8 @@ def test_any_layout_of_the_bitmaps_gives_the_same_tree(db, seed, tiny_budgets, m
         "clustering.FEWEST_SAMPLES": 1,
         "clustering.SLICING_COST": seed % 2,
         "clustering.FEWEST_BITS_TO_SAVE": 0,
+        "clustering.ASKING_COST": [0, 1, 1000][seed % 3],
+        "scanning.MOST_DIGIT_BITS": [3, 8][seed % 2],
     }.items():
         monkeypatch.setattr(f"stardt.counting.bitmaps.{name}", value)
     check_against_twin(db, seed, [{"strategy": "bitmap", "jobs": 2}])

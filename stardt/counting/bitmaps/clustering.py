@@ -7,17 +7,19 @@ and laid out again by the true nodes once they have spread too far. A wrong gues
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from stardt import log, sql
+from stardt.counting.bitmaps import scanning
 from stardt.counting.bitmaps.branches import route
-from stardt.counting.bitmaps.counter import BitmapCounter
+from stardt.counting.bitmaps.counter import BitmapCounter, DigitCounter
 from stardt.counting.bitmaps.index import BitmapIndex, PackedRows
-from stardt.counting.bitmaps.queries import whole_chunks
+from stardt.counting.bitmaps.queries import Prefix, whole_chunks
 from stardt.counting.layout import LABEL, ROWS
 from stardt.counting.routing import Splits
-from stardt.counts import Counter, Integers, Split
+from stardt.counts import Counter, Histogram, Integers, Split
 from stardt.engines.base import Engine, WorkTable
 
 # Grows a tree to a depth, from a counter and the root's statistics.
@@ -27,11 +29,15 @@ SAMPLE_ROWS = 100_000  # on each connection
 FEWEST_SAMPLES = 5  # that the rows must amount to, for a guess to pay
 GUESSED_DEPTH = 6
 SLICING_COST = 10  # in levels counted over perfect clusters
+USUAL_COUNTS = 50  # for one feature at one node
 FEWEST_BITS_TO_SAVE = 1_000_000
+ASKING_COST = 0.035  # in slices, of one bit of a digit, with the later rounds that a scan spares
+FINDING_COST = 10  # in counts, of a row that a scan finds under a prefix
+MOST_SCANNED_CELLS = 500_000
 
 
 class ClusteringCounter(BitmapCounter):
-    """Counts from an index that it makes, and makes again, from packed rows."""
+    """Counts from an index that it makes, and makes again, from packed rows, or from those."""
 
     def __init__(
         self, engine: Engine, rows: PackedRows, index: BitmapIndex, every_bin: bool, depth: int
@@ -41,18 +47,43 @@ class ClusteringCounter(BitmapCounter):
         self._levels_left = depth
         self._rows_a_chunk = rows.table.rows / max(self._nodes.rows, 1)
         self._shard_share = 0.0
+        self._live: Mapping[int, int] = {}
         self.splits: dict[int, tuple[Split, Sequence[int]]] = {}
+
+    def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
+        if 0 in nodes:
+            self._live, self._shard_share = nodes, self._rows.table.rows / nodes[0]
+        return super().count(nodes)
+
+    def _way_to_refine(self, prefixes: Sequence[Prefix], rows: int) -> tuple[int, DigitCounter]:
+        width, count = super()._way_to_refine(prefixes, rows)
+        costs, packed, lanes = self._engine.dialect.costs, self._rows, scanning.lanes_of(prefixes)
+        read = sum(self._live[prefix.node] for prefix in prefixes) * self._shard_share
+        by_bitmaps = read * width * ASKING_COST * costs.slice
+        scanned = packed.table.rows * (2 + len(lanes)) / 4
+        by_rows = (scanned + FINDING_COST * rows * self._shard_share) * costs.count
+        room = (MOST_SCANNED_CELLS // (len(prefixes) * packed.classes)).bit_length() - 1
+        fits = 2 * len(lanes) <= scanning.MOST_LANES and all(
+            packed.features[feature].width <= scanning.MOST_CODE_BITS for feature, _ in lanes
+        )
+        if by_bitmaps < by_rows or room < width or not fits:
+            return width, count
+        node = route(self._engine.dialect, packed, self.splits, {p.node for p in prefixes})
+        scan = partial(scanning.scan_next_digit, self._engine, packed, node)
+        return min(room, scanning.MOST_DIGIT_BITS), scan
 
     def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
         engine, rows = self._engine, self._rows
-        if 0 in splits:
-            self._shard_share = rows.table.rows / int(splits[0][0].stats[0].sum())
+        self._live = live
         self.splits |= splits
         self._levels_left -= 1
         super().advance(splits, live)
 
         needed = sum(live.values()) * self._shard_share
         wasted = (self._nodes.rows * self._rows_a_chunk - needed) * min(self._levels_left, 2)
+        # A label that is mostly noise needs many more counts, and each pays for the waste again.
+        usual = USUAL_COUNTS * len(splits) * len(rows.features)
+        wasted, self._counts_made = wasted * max(1, self._counts_made / usual), 0
         if wasted > max(SLICING_COST * (needed + rows.table.rows / 4), FEWEST_BITS_TO_SAVE):
             engine.release(self._nodes)
             assert isinstance(self._index.table, WorkTable)

@@ -5,7 +5,7 @@ last digit. An ordered feature is counted by its first digit alone, which the le
 coarse bin and asks to refine only where the best threshold may lie.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
@@ -31,6 +31,8 @@ SHORT_PREFIX, SHORT_DIGIT_BITS = 8, 2
 DIGIT_BITS = 4
 MOST_ASKED_AT_ONCE = 16  # prefixes; a feature with more first learns which of them have rows
 
+DigitCounter = Callable[[Sequence[Prefix], int], Integers]
+
 
 class BitmapCounter:
     def __init__(
@@ -45,6 +47,7 @@ class BitmapCounter:
         pairs = zip(index.features, self._in_full, strict=True)
         self.grid = Grid([_bins(s, s.width if full else COARSE_BITS) for s, full in pairs])
         self._may_be_missing = [True] * len(index.features)
+        self._counts_made = 0
         roots = (whole_chunks(index, sql.value(0), shard) for shard in shards)
         self._nodes = engine.store("nodes", *roots, bits=["bits"])
 
@@ -106,7 +109,18 @@ class BitmapCounter:
             return [Prefix(node, feature, length, value) for value in range(count)]
         return [Prefix(node, feature, 0, 0)]
 
-    def _ask(self, prefixes: list[Prefix], width: int) -> tuple[Integers, Integers]:
+    def _count_digit(self, prefixes: Sequence[Prefix], width: int) -> Integers:
+        self._counts_made += len(prefixes) << width
+        return count_next_digit(self._engine, self._index, self._nodes, prefixes, width)
+
+    def _way_to_refine(self, prefixes: Sequence[Prefix], rows: int) -> tuple[int, DigitCounter]:
+        """The bits of the next digit under prefixes that hold so many rows, and what counts it."""
+        short = min(prefix.length for prefix in prefixes) < SHORT_PREFIX
+        return SHORT_DIGIT_BITS if short else DIGIT_BITS, self._count_digit
+
+    def _ask(
+        self, prefixes: list[Prefix], width: int, count: DigitCounter | None = None
+    ) -> tuple[Integers, Integers]:
         """Counts by next digit. Where a digit stands for a range of an ordered feature, missing
         values are taken out of the lowest range, and returned apart."""
         features = self._index.features
@@ -116,7 +130,7 @@ class BitmapCounter:
             if not p.value and not self._in_full[p.feature] and self._may_be_missing[p.feature]
         ]
         zeros = [prefixes[i]._replace(length=features[prefixes[i].feature].width) for i in mixed]
-        counts = count_next_digit(self._engine, self._index, self._nodes, prefixes + zeros, width)
+        counts = (count or self._count_digit)(prefixes + zeros, width)
         missing = np.zeros((len(prefixes), counts.shape[1]), np.int64)
         missing[mixed] = counts[len(prefixes) :, :, MISSING]
         counts = counts[: len(prefixes)]
@@ -135,9 +149,8 @@ class BitmapCounter:
             first, last = sliced.code(low), sliced.code(high)
             length = sliced.width - (first ^ last).bit_length()
             prefixes.append(Prefix(node, feature, length, first >> (sliced.width - length)))
-        short = min(prefix.length for prefix in prefixes) < SHORT_PREFIX
-        width = SHORT_DIGIT_BITS if short else DIGIT_BITS
-        counts, _ = self._ask(prefixes, width)
+        width, count = self._way_to_refine(prefixes, int(ranges.rows.sum()))
+        counts, _ = self._ask(prefixes, width, count)
         range_, digit = np.nonzero(counts.any(axis=1))
         _, feature_of, length_of, value_of = np.array(prefixes)[range_].T
         low, high, is_open = np.zeros(len(digit)), np.zeros(len(digit)), np.zeros(len(digit), bool)
