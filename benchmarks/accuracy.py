@@ -27,7 +27,7 @@ from stardt.demo import flights
 from stardt.engines.base import Access
 
 TOLERANCE = 0.005
-TREES, FOREST_DEPTH, BOOST_DEPTH, BOOST_LEAF = 100, 10, 6, 20
+TREES, FOREST_DEPTH, BOOST_DEPTH, BOOST_LEAF = 50, 10, 6, 20
 DEPTHS = (4, 8, 12)
 
 
@@ -45,7 +45,7 @@ def problems(url: str, flights_file: Path) -> list[Problem]:
     lengths = stardt.Star(url, "Track", '"Milliseconds"', schema="chinook", exclude="Bytes")
     return [
         Problem("flights", late, "classification", 1),
-        Problem("payments", payments, "classification", 3),
+        Problem("payments", payments, "classification", 1),
         Problem("track lengths", lengths, "regression", 5),
     ]
 

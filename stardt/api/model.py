@@ -3,7 +3,7 @@
 import html
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,7 +67,7 @@ class Model:
     @property
     def version(self) -> str:
         """What its scores are stamped with: NAME@VERSION, or the start of its file's checksum."""
-        return str(self.stored) if self.stored else file.checksum(asdict(self.fitted))[:12]
+        return str(self.stored) if self.stored else file.checksum_of(self.fitted)[:12]
 
     @property
     def classes(self) -> list[str]:

@@ -69,7 +69,10 @@ class Grove(Partition):
         for tree in sorted(tagged):
             route, view = self._route(tree, tags), self.views[tree]
             assert route
-            own = {NODE: route, **{name: view.columns.get(name, kept[name]) for name in kept}}
+            own = {
+                NODE: self.dialect.rendered(route) if self.added[tree] else route,
+                **{name: view.columns.get(name, kept[name]) for name in kept},
+            }
             selections[tree] = own, view.where
         if self.dialect.columnar or len(selections) == 1:
             # To filter on a tag may be to compute it twice, so that is done only where needed.
@@ -103,7 +106,7 @@ class Grove(Partition):
         steps = {node: (self._settled(split), to) for node, (split, to) in splits.items()}
         route = replace(self, pending=steps)._route(root, leaves)
         assert route
-        return route
+        return self.dialect.rendered(route)
 
     def _settled(self, split: Split) -> Split:
         """The split as the model has it, for values that its node never saw too."""

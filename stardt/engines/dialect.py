@@ -56,6 +56,11 @@ class Dialect(ABC):
         except UnsupportedError as error:
             raise InputError(f"{self.name} cannot run this: {error}") from error
 
+    def rendered(self, tree: Expr) -> Expr:
+        """An expression as its text, which takes a hundredth of the memory. It must need no
+        brackets around it."""
+        return exp.Var(this=self.render(tree))
+
     def text(self, text: str) -> Expr:
         return sql.string(text)
 

@@ -25,6 +25,7 @@ from stardt.learning.variance import VarianceJudge
 # Budgets, in statistics held, that keep the client's memory the same for any number of rows.
 BATCH_CELLS = 1_200_000
 KEPT_CELLS = 4_000_000
+FOREST_SHARE = 0.3  # of a batch's budget, since its finished trees take room too
 MOST_NODES = 200_000
 
 
@@ -219,7 +220,7 @@ class Grower:
             nodes = {*family.searched, *family.counted}
             cells = (int(np.minimum(codes, n.rows).sum()) * n.stats.size for n in nodes)
             size = int(share * sum(cells))
-            if batch and held + size > BATCH_CELLS:
+            if batch and held + size > BATCH_CELLS * (FOREST_SHARE if self._draw else 1):
                 yield batch
                 batch, held = [], 0
             batch.append(family)

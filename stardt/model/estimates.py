@@ -46,9 +46,11 @@ def estimates(model: Fitted, dialect: Dialect, rows: Expr, kept: Sequence[str]) 
     def test(condition: Condition) -> Expr:
         return condition.test(model, dialect, sql.column(feature_name(condition.feature)))
 
+    def walked(tree: Tree, outcomes: Iterable[Operand]) -> Expr:
+        return dialect.rendered(by_leaf(tree, test, dict(zip(tree.leaves, outcomes, strict=True))))
+
     def output(tree: Tree) -> Expr:
-        outputs = {n: dialect.double(tree.nodes[n].outputs[0]) for n in tree.leaves}
-        return by_leaf(tree, test, outputs)
+        return walked(tree, (dialect.double(tree.nodes[n].outputs[0]) for n in tree.leaves))
 
     if model.is_boosted:
         margins = (
@@ -63,7 +65,7 @@ def estimates(model: Fitted, dialect: Dialect, rows: Expr, kept: Sequence[str]) 
         sums = [sql.added(list(map(output, model.trees)))]
     else:  # each tree is walked once, whatever the number of classes
         places = {
-            f"stardt_place_{t}": by_leaf(tree, test, {n: i for i, n in enumerate(tree.leaves, 1)})
+            f"stardt_place_{t}": walked(tree, range(1, len(tree.leaves) + 1))
             for t, tree in enumerate(model.trees)
         }
         rows = dialect.extended(rows, kept, places)

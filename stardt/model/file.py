@@ -3,8 +3,10 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import asdict
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +23,49 @@ VERSION = 1
 
 
 def save(model: Fitted, path: Path) -> None:
-    body = asdict(model)
-    document = {"format": FORMAT, "version": VERSION, "sha256": checksum(body), "model": body}
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
+    head = json.dumps({"format": FORMAT, "version": VERSION, "sha256": checksum_of(model)})
+    dumps = partial(json.dumps, ensure_ascii=False, allow_nan=False)
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write(f'{head.removesuffix("}")}, "model": ')
+        file.writelines(_pieces(_fields(model), map(asdict, model.trees), dumps))
+        file.write("}\n")
+
+
+def checksum_of(model: Fitted) -> str:
+    return _digest(_pieces(_fields(model), map(asdict, model.trees), _canonical))
 
 
 def checksum(body: Any) -> str:
     """Of the content, so that a tool may indent the file, sort its keys, or write 2.0 as 2."""
-    content = json.loads(json.dumps(body), parse_int=float)
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    if isinstance(body, dict) and isinstance(body.get("trees"), list):
+        return _digest(_pieces(body, body["trees"], _canonical))
+    return _digest([_canonical(body)])
+
+
+def _canonical(content: Any) -> str:
+    return json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
+
+
+def _digest(pieces: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece.encode())
+    return digest.hexdigest()
+
+
+def _fields(model: Fitted) -> dict[str, Any]:
+    return asdict(replace(model, trees=()))
+
+
+def _pieces(
+    fields: dict[str, Any], trees: Iterable[Any], dumps: Callable[[Any], str]
+) -> Iterator[str]:
+    """A model's JSON, a tree at a time: all of a forest at once would take hundreds of MB."""
+    gap = secrets.token_hex()
+    head, tail = dumps({**fields, "trees": [gap]}).split(f'"{gap}"')
+    yield head
+    yield from (", " * bool(place) + dumps(tree) for place, tree in enumerate(trees))
+    yield tail
 
 
 def load(path: Path) -> Fitted:

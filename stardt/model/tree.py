@@ -17,7 +17,7 @@ class Feature:
     categorical: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Split:
     """Ordered values go down the first branch whose threshold they do not exceed, or else the one
     after the last threshold. Categories go down the branch that lists them."""
@@ -32,7 +32,7 @@ class Split:
     categories: tuple[tuple[str, ...], ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Node:
     counts: tuple[int, ...]  # training rows of each class; in regression, of all
     weights: tuple[float, ...] | None = None  # likewise, where rows have weights
@@ -64,7 +64,7 @@ class Node:
         return mass.index(max(mass))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Step:
     """How a node is reached from its parent."""
 
