@@ -44,12 +44,7 @@ def encode(
     With a `packing`, tables hold words in place of codes and positions. The root's also gets
     the `more` columns.
     """
-    encoder = _Encoder(engine, definition, layout, census, plan, packing)
-    for role in reversed(plan.dimensions):
-        encoder.add(role, encoder.dimension(role))
-    queries = encoder.root_queries(dict(more or {}))
-    encoder.add(ROOT, engine.store("root", *map(_collapsed, queries) if plan.collapse else queries))
-    return encoder.tables
+    return _Encoder(engine, definition, layout, census, plan, packing).encode(dict(more or {}))
 
 
 class _Encoder:
@@ -66,23 +61,28 @@ class _Encoder:
         self._definition, self._roles = definition, definition.roles
         self._layout, self._census, self._plan = layout, census, plan
         self._packing = packing
-        self.tables: dict[int, WorkTable] = {}
+        self._tables: dict[int, WorkTable] = {}
 
-    def add(self, role: int, table: WorkTable) -> None:
-        for child in set(self._children(role)) - self._plan.propagated:
-            self._engine.release(self.tables.pop(child))
-        self.tables[role] = table
+    def encode(self, more: dict[str, Expr]) -> dict[int, WorkTable]:
+        for role in [*reversed(self._plan.dimensions), ROOT]:
+            table = self._root(more) if role == ROOT else self._dimension(role)
+            for child in set(self._children(role)) - self._plan.propagated:
+                self._engine.release(self._tables.pop(child))
+            self._tables[role] = table
+        return self._tables
 
     def _children(self, role: int) -> list[int]:
-        return [child for child in self._roles.children(role) if child in self.tables]
+        return [child for child in self._roles.children(role) if child in self._tables]
 
-    def root_queries(self, more: dict[str, Expr]) -> list[exp.Select]:
+    def _root(self, more: dict[str, Expr]) -> WorkTable:
         definition, census, dialect = self._definition, self._census, self._dialect
         own = {} if self._packing else {NODE: sql.cast(0, "integer")}
         own |= outcome_columns(definition, census, dialect) | more
         source = RoleRows(self._engine, definition, ROOT)
         shards = self._engine.shards(self._roles.aliases[ROOT], self._varied())
-        return [self._coded(source, own, shard) for shard in shards]
+        queries = [self._coded(source, own, shard) for shard in shards]
+        collapse = self._plan.collapse
+        return self._engine.store("root", *map(_collapsed, queries) if collapse else queries)
 
     def _varied(self) -> list[Expr]:
         """A few of the root's columns, in which most of its rows differ."""
@@ -91,7 +91,7 @@ class _Encoder:
         keys = [key for role in self._children(ROOT)[:2] for key in self._roles.foreign_key(role)]
         return [*keys, *(self._roles.column(ROOT, feature.column) for feature in widest)]
 
-    def dimension(self, role: int) -> WorkTable:
+    def _dimension(self, role: int) -> WorkTable:
         links = {f"link_{i}": column for i, column in enumerate(self._roles.own_key(role))}
         own = dict(links)
         if role in self._plan.propagated:
@@ -103,7 +103,7 @@ class _Encoder:
 
     def _from_dimension(self, role: int) -> tuple[dict[str, Expr], list[exp.Join]]:
         """What a dimension's table hands to its parent's rows, and the joins that it takes."""
-        table, alias = self.tables[role], f"stardt_codes{role}"
+        table, alias = self._tables[role], f"stardt_codes{role}"
         foreign_key, tests = self._roles.foreign_key(role), self._roles.parent_tests(role)
         words = [name for name in table.columns if name.startswith(WORD)]
         keys = dense_keys(self._roles, self._census, role, len(words))

@@ -8,7 +8,7 @@ from stardt.counts import MASS, ROWS
 from stardt.fitting.problem import Problem
 from stardt.learning import grower
 from stardt.model.tree import Node, Split, Tree
-from stardt.survey.positions import Positions, values_at
+from stardt.survey.positions import values_at
 from stardt.values import midpoint, to_text
 
 
@@ -23,10 +23,8 @@ def freeze(
     if gain_unit is None:
         gain_unit = (units.step**2 if units else 1) / float(root.stats[MASS].sum())
     numbers = {node: number for number, node in enumerate(root.walk())}
-    wanted: dict[Positions, list[float]] = {}
-    for node in numbers:
-        if node.split and (positions := features[node.split.feature].positions):
-            wanted.setdefault(positions, []).extend(end for cut in node.split.cuts for end in cut)
+    splits = (node.split for node in numbers if node.split)
+    wanted = ((features[split.feature].positions, cut) for split in splits for cut in split.cuts)
     values = values_at(problem.engine, wanted)
 
     def frozen(node: grower.Node) -> Node:

@@ -17,7 +17,7 @@ from stardt.star.checks import Gaps
 from stardt.star.resolve import resolve
 from stardt.star.roles import ROOT
 from stardt.survey.features import Feature
-from stardt.survey.positions import Positions, values_at
+from stardt.survey.positions import values_at
 from stardt.survey.survey import survey
 
 UNVARYING = ("constant", "always missing")
@@ -80,11 +80,7 @@ def _indexed(
     engine: Engine, features: Sequence[Feature], growing: bool
 ) -> tuple[IndexedFeature, ...]:
     """Positions mean nothing once the session ends, so each bin keeps its real values."""
-    wanted: dict[Positions, list[float]] = {}
-    for feature in features:
-        if feature.positions:
-            ends = [*feature.bins.low.tolist(), *feature.bins.high.tolist()]
-            wanted.setdefault(feature.positions, []).extend(ends)
+    wanted = ((f.positions, [*f.bins.low.tolist(), *f.bins.high.tolist()]) for f in features)
     values = values_at(engine, wanted)
 
     def indexed(feature: Feature) -> IndexedFeature:

@@ -245,11 +245,7 @@ class _Profiler:
     def _number_labels(
         self, numbers: list[tuple[Candidate, Summary]]
     ) -> dict[Candidate, list[str]]:
-        wanted: dict[Positions, list[float]] = {}
-        for candidate, summary in numbers:
-            wanted.setdefault(self._positions[candidate], []).extend(
-                low for low, _ in summary.items
-            )
+        wanted = ((self._positions[c], [low for low, _ in its.items]) for c, its in numbers)
         values = values_at(self._engine, wanted)
         return {
             c: [to_text(c.type, values[self._positions[c], low]) for low, _ in summary.items]

@@ -5,7 +5,7 @@ exactly. One whose values a double cannot tell apart is ranked in the database i
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -131,9 +131,13 @@ def rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:
 
 
 def values_at(
-    engine: Engine, wanted: Mapping[Positions, Sequence[float]]
+    engine: Engine, asked: Iterable[tuple[Positions | None, Iterable[float]]]
 ) -> dict[tuple[Positions, float], Number]:
     """The exact values at some positions. Those of ranked columns take one query in all."""
+    wanted: dict[Positions, list[float]] = {}
+    for positions, own in asked:
+        if positions:
+            wanted.setdefault(positions, []).extend(own)
     values = {(p, x): p.value(x) for p, some in wanted.items() if not p.ranks for x in some}
     ranked = [(p, p.ranks) for p, some in wanted.items() if p.ranks and len(some)]
     if not ranked:
