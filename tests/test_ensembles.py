@@ -134,14 +134,18 @@ def test_early_stopping_keeps_the_best_round(db):
 
 
 @pytest.mark.parametrize(
-    ("learner", "target"),
+    ("learner", "target", "keyed"),
     [
-        (stardt.RandomForest(trees=4, max_depth=3, holdout=0.2), "number"),
-        (stardt.RandomForest(trees=3, max_depth=3, class_weight="balanced"), "three"),
-        (stardt.GradientBoosting(trees=3, max_depth=2, subsample=0.7, early_stopping=3), "two"),
+        (stardt.RandomForest(trees=4, max_depth=3, holdout=0.2), "number", True),
+        (stardt.RandomForest(trees=3, max_depth=3, class_weight="balanced"), "three", False),
+        (
+            stardt.GradientBoosting(trees=3, max_depth=2, subsample=0.7, early_stopping=3),
+            "two",
+            True,
+        ),
+        (stardt.DecisionTree(cv=3, max_depth=3), "number", True),
     ],
 )
-@pytest.mark.parametrize("keyed", [True, False])
 def test_the_seed_alone_decides(postgres, duck, learner, target, keyed):
     def fit(db, order=None, **changes):
         Sample().load(db, order)
@@ -149,7 +153,7 @@ def test_the_seed_alone_decides(postgres, duck, learner, target, keyed):
         star = db.star("t" if keyed else "v", target, features="a,b,c")
         fitted = clone(learner).set_params(**changes).fit(star).fitted
         db.run("DROP VIEW v")
-        return fitted.trees, fitted.validation, fitted.evaluation
+        return fitted.trees, fitted.complexity, fitted.validation, fitted.evaluation
 
     first = fit(duck, jobs=1)
     assert fit(postgres, np.random.default_rng(0).permutation(400), jobs=3) == first

@@ -18,7 +18,7 @@ from stardt.errors import InputError
 from stardt.files import check_writable
 from stardt.learning.settings import check_whole
 from stardt.log import counted, remark
-from stardt.model import file, formats, scoring
+from stardt.model import file, formats
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
@@ -156,6 +156,8 @@ class Model:
         self, dialect: str | None = None, node: int | None = None, tree: int | None = None
     ) -> str:
         """A query that scores the root table or, given a node, selects that node's rows."""
+        from stardt.model import scoring
+
         model, spelling = self.fitted, dialect_named(dialect or self.fitted.dialect)
         self._check_place(node, tree)
         if node is not None:

@@ -20,7 +20,8 @@ from stardt.indexes.choosing import check_agrees, chosen_features
 from stardt.indexes.contents import damaged
 from stardt.indexes.opening import OpenIndex
 from stardt.learning.ensembles import Boosting, Forest
-from stardt.learning.grower import Grower, Node
+from stardt.learning.grower import Grower
+from stardt.learning.nodes import Node
 from stardt.learning.settings import MOST_BRANCHES, Settings
 from stardt.model import tree
 from stardt.model.tree import Fitted

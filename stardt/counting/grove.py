@@ -56,7 +56,7 @@ class View:
 class Grove(Partition):
     views: Sequence[View] = ()
     tree_of: dict[int, int] = field(default_factory=dict)  # for each node but the roots
-    added: Counter[int] = field(default_factory=Counter)  # each tree's leaves so far, less one
+    more_leaves: Counter[int] = field(default_factory=Counter)  # than one, of each tree so far
 
     @property
     def measures(self) -> list[str]:
@@ -70,7 +70,7 @@ class Grove(Partition):
             route, view = self._route(tree, tags), self.views[tree]
             assert route
             own = {
-                NODE: self.dialect.rendered(route) if self.added[tree] else route,
+                NODE: self.dialect.rendered(route) if self.more_leaves[tree] else route,
                 **{name: view.columns.get(name, kept[name]) for name in kept},
             }
             selections[tree] = own, view.where
@@ -78,7 +78,7 @@ class Grove(Partition):
             # To filter on a tag may be to compute it twice, so that is done only where needed.
             each = [
                 self._only_tagged(
-                    sql.select(own, self.table.sql(), where=where), tagged[t] <= self.added[t]
+                    sql.select(own, self.table.sql(), where=where), tagged[t] <= self.more_leaves[t]
                 )
                 for t, (own, where) in selections.items()
             ]
@@ -96,7 +96,7 @@ class Grove(Partition):
         self.pending.update(splits)
         for node, (_, children) in splits.items():
             self.tree_of.update(dict.fromkeys(children, self.tree(node)))
-            self.added[self.tree(node)] += len(children) - 1
+            self.more_leaves[self.tree(node)] += len(children) - 1
 
     def tree(self, node: int) -> int:
         return self.tree_of.get(node, node)

@@ -16,7 +16,7 @@ from stardt.counting.layout import NODE
 from stardt.counting.outcomes import times
 from stardt.engines.base import WorkTable
 from stardt.fitting.problem import LOT, Problem
-from stardt.learning.grower import Node
+from stardt.learning.nodes import Node
 from stardt.model.estimates import from_means, leaf_sums, sum_names
 from stardt.model.measuring import ACTUAL, measure
 from stardt.model.metrics import Evaluation

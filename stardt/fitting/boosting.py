@@ -18,8 +18,9 @@ from stardt.fitting import ensemble
 from stardt.fitting.freezing import freeze
 from stardt.fitting.margins import VALIDATION_SHARE, Margins
 from stardt.fitting.problem import GROUP_LOT, LOT, Fit, Problem
-from stardt.learning import grower
+from stardt.learning import nodes
 from stardt.learning.ensembles import Boosting
+from stardt.learning.grower import Grower
 from stardt.log import counted
 from stardt.model.tree import Node, Tree
 from stardt.sql import Expr
@@ -88,21 +89,21 @@ class _Booster:
         """What to add to each margin, and the trees that say so."""
         problem, margins, dialect = self._problem, self._margins, self._engine.dialect
         counter = GroveCounter(self._engine, self._layout, margins.table, views)
-        roots = grower.Node.roots(counter.totals())
+        roots = nodes.Node.roots(counter.totals())
         if not roots[0].rows:
             return [dialect.double(0)] * len(roots), []
         title = f"Round {round_ + 1}, depth"
         # A squared gradient is on average its hessian under log loss, and else the loss itself.
         squares = self._mass if problem.classes else margins.loss(margins.trains)
         noise = squares / self._totals[ROWS].sum()
-        grower.Grower(counter, roots, problem.settings, margins.units, self._l2, noise).grow(title)
+        Grower(counter, roots, problem.settings, margins.units, self._l2, noise).grow(title)
 
-        def value(node: grower.Node) -> float:
+        def value(node: nodes.Node) -> float:
             return self._options.learning_rate * margins.units.mean(node.stats, self._l2)
 
         counts = self._class_counts(counter, roots, views[0].where)
 
-        def describe(node: grower.Node) -> Node:
+        def describe(node: nodes.Node) -> Node:
             return Node(tuple(counts[node].tolist()), value=value(node))
 
         steps, trees = [], []
@@ -114,8 +115,8 @@ class _Booster:
         return steps, trees
 
     def _class_counts(
-        self, counter: GroveCounter, roots: Sequence[grower.Node], where: Expr | None
-    ) -> dict[grower.Node, Integers]:
+        self, counter: GroveCounter, roots: Sequence[nodes.Node], where: Expr | None
+    ) -> dict[nodes.Node, Integers]:
         """The trees were judged by gradients alone, and people want to see the classes."""
         problem = self._problem
         if not problem.classes:
@@ -126,4 +127,4 @@ class _Booster:
         views = [View(where, {})]
         by_class = GroveCounter(self._engine, problem.layout, self._margins.table, views)
         stats = by_class.tally(routes, len(leaves), where)
-        return grower.summed_up(roots, dict(zip(leaves, (its[ROWS] for its in stats), strict=True)))
+        return nodes.summed_up(roots, dict(zip(leaves, (its[ROWS] for its in stats), strict=True)))

@@ -9,7 +9,7 @@ from stardt.fitting.problem import Problem, Table
 from stardt.learning import complexity
 from stardt.learning.complexity import Path
 from stardt.learning.criteria import TERMS, impurity
-from stardt.learning.grower import Node
+from stardt.learning.nodes import Node
 
 
 class Pricing:

@@ -7,7 +7,7 @@ from stardt.engines.base import WorkTable
 from stardt.errors import InputError
 from stardt.fitting.problem import Problem
 from stardt.learning import leaks
-from stardt.learning.grower import Node
+from stardt.learning.nodes import Node
 from stardt.model.tree import Tree
 from stardt.sql import Expr
 

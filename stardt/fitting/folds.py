@@ -14,7 +14,8 @@ from stardt.errors import InputError
 from stardt.fitting import single
 from stardt.fitting.complexity import Pricing
 from stardt.fitting.problem import GROUP_LOT, Fit, Problem, Table
-from stardt.learning.grower import Grower, Node, summed_up
+from stardt.learning.grower import Grower
+from stardt.learning.nodes import Node, summed_up
 from stardt.learning.settings import COST_COMPLEXITY
 from stardt.model import metrics
 from stardt.model.estimates import ESTIMATE

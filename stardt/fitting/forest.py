@@ -10,7 +10,8 @@ from stardt.fitting.freezing import freeze
 from stardt.fitting.problem import LOT, Fit, Problem
 from stardt.learning.drawing import SeededDraw
 from stardt.learning.ensembles import Forest
-from stardt.learning.grower import Grower, Node
+from stardt.learning.grower import Grower
+from stardt.learning.nodes import Node
 from stardt.model.tree import Tree
 
 NODES_AT_ONCE = 50_000  # that the trees which grow together could come to

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from stardt.counts import MASS, ROWS
 from stardt.fitting.problem import Problem
-from stardt.learning import grower
+from stardt.learning import nodes
 from stardt.model.tree import Node, Split, Tree
 from stardt.survey.positions import values_at
 from stardt.values import midpoint, to_text
@@ -14,8 +14,8 @@ from stardt.values import midpoint, to_text
 
 def freeze(
     problem: Problem,
-    root: grower.Node,
-    describe: Callable[[grower.Node], Node] | None = None,
+    root: nodes.Node,
+    describe: Callable[[nodes.Node], Node] | None = None,
     gain_unit: float | None = None,
 ) -> Tree:
     """Boosting has its own way to `describe` a node, and its own unit of gain."""
@@ -27,7 +27,7 @@ def freeze(
     wanted = ((features[split.feature].positions, cut) for split in splits for cut in split.cuts)
     values = values_at(problem.engine, wanted)
 
-    def frozen(node: grower.Node) -> Node:
+    def frozen(node: nodes.Node) -> Node:
         plain = describe(node) if describe else _described(problem, node)
         if (split := node.split) is None:
             return plain
@@ -55,7 +55,7 @@ def freeze(
     return Tree(tuple(map(frozen, numbers)))
 
 
-def _described(problem: Problem, node: grower.Node) -> Node:
+def _described(problem: Problem, node: nodes.Node) -> Node:
     stats, units, scale = node.stats, problem.units(), problem.census.scale
     counts, weights = tuple(stats[ROWS].tolist()), None
     if problem.census.weights or problem.settings.algorithm == "forest":

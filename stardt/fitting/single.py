@@ -7,7 +7,8 @@ from stardt.counts import MASS, ROWS, Counter
 from stardt.fitting.freezing import freeze
 from stardt.fitting.problem import Fit, Problem, Table
 from stardt.learning import leaks, pruning
-from stardt.learning.grower import Grower, Node
+from stardt.learning.grower import Grower
+from stardt.learning.nodes import Node
 from stardt.learning.settings import COST_COMPLEXITY
 from stardt.model.tree import Tree
 

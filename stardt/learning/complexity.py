@@ -11,7 +11,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from stardt.counts import MASS, Floats
-from stardt.learning.grower import Node
+from stardt.learning.nodes import Node
 
 _TIE = 1e-9  # of two prices, relative to the greater
 

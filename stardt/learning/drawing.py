@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stardt.counts import Histogram, Sampler
-from stardt.learning.grower import Node
+from stardt.learning.nodes import Node
 
 
 @dataclass(frozen=True)

@@ -8,71 +8,25 @@ forest, of cross-validation or of a boosting round grow side by side, and share 
 """
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from stardt import log
-from stardt.counts import MASS, ROWS, Counter, Histogram, Integers, Split, Units
+from stardt.counts import MASS, Counter, Histogram, Split, Units
 from stardt.errors import InputError
 from stardt.learning.criteria import TERMS, ClassJudge, Judge
+from stardt.learning.nodes import Node, splits_of
 from stardt.learning.search import Rules, best_splits
 from stardt.learning.settings import Settings
-from stardt.learning.variance import VarianceJudge
 
 # Budgets, in statistics held, that keep the client's memory the same for any number of rows.
 BATCH_CELLS = 1_200_000
 KEPT_CELLS = 4_000_000
 FOREST_SHARE = 0.3  # of a batch's budget, since its finished trees take room too
 MOST_NODES = 200_000
-
-
-@dataclass(eq=False)
-class Node:
-    id: int
-    depth: int
-    stats: Integers  # (measure, class)
-    split: Split | None = None
-    children: list["Node"] = field(default_factory=list)
-    path: tuple[int, ...] = (0,)  # its tree, then the branches that lead to it
-
-    @staticmethod
-    def roots(stats: Sequence[Integers]) -> list["Node"]:
-        return [Node(tree, 0, its, path=(tree,)) for tree, its in enumerate(stats)]
-
-    @property
-    def rows(self) -> int:
-        return int(self.stats[ROWS].sum())
-
-    def walk(self) -> Iterator["Node"]:
-        """Each node before its children, and those in order."""
-        stack = [self]
-        while stack:
-            yield (node := stack.pop())
-            stack.extend(reversed(node.children))
-
-    def leaves(self) -> list["Node"]:
-        return [node for node in self.walk() if not node.split]
-
-    def splits(self) -> dict[int, tuple[Split, list[int]]]:
-        return _splits(self.walk())
-
-    def make_leaf(self) -> None:
-        self.split, self.children = None, []
-
-
-def summed_up(roots: Sequence[Node], leaves: Mapping[Node, Integers]) -> dict[Node, Integers]:
-    """Other statistics for every node, given those of the leaves."""
-    sums = dict(leaves)
-    for node in reversed([node for root in roots for node in root.walk() if node.split]):
-        sums[node] = np.sum([sums[child] for child in node.children], axis=0)
-    return sums
-
-
-def _splits(nodes: Iterable[Node]) -> dict[int, tuple[Split, list[int]]]:
-    return {n.id: (n.split, [child.id for child in n.children]) for n in nodes if n.split}
 
 
 @dataclass(eq=False)
@@ -116,6 +70,8 @@ class Grower:
         cost = settings.category_cost
         self._judge: Judge
         if units:
+            from stardt.learning.variance import VarianceJudge  # classes need not wait for it
+
             self._judge = VarianceJudge(
                 leaf_rows=leaf_rows, category_cost=cost, units=units, l2=l2, usual_noise=noise
             )
@@ -148,7 +104,7 @@ class Grower:
             families = [f for n in parents if (f := self._family(n, histograms.pop(n.id, None)))]
             if families:
                 live = {n.id: n.rows for f in families for n in (*f.searched, *f.counted)}
-                self._counter.advance(_splits(parents), live)
+                self._counter.advance(splits_of(parents), live)
 
     def _may_split(self, node: Node) -> bool:
         return (

@@ -4,7 +4,7 @@ import numpy as np
 
 from stardt.counts import MASS, ROWS, SUM, Grid, Histogram, Integers, Units
 from stardt.learning.criteria import impurity
-from stardt.learning.grower import Node
+from stardt.learning.nodes import Node
 
 SUSPICIOUS = 0.95  # of the Gini impurity or the squared error
 FEWEST_ROWS = 50  # with fewer, a perfect split can be luck

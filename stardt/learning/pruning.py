@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from stardt.counts import MASS, Floats, Split, Units
-from stardt.learning.grower import Node
+from stardt.learning.nodes import Node
 from stardt.learning.settings import Settings
 
 CONFIDENCE = 0.25  # C4.5's default

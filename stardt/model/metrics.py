@@ -1,6 +1,7 @@
 """How well a model does on some rows, from sums that the database makes."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ _DIGITS = 10  # beyond these, a sum of floats depends on the order of the rows
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class Evaluation(ABC):
     rows: int
     unlabelled: int = 0
     may_include_training_rows: bool = False
@@ -27,8 +28,9 @@ class Evaluation:
         return (RegressionEvaluation if "rmse" in fields else ClassEvaluation)(**fields)
 
     @property
+    @abstractmethod
     def headline(self) -> str:
-        raise NotImplementedError
+        """The main figures, on one line."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +96,8 @@ class ClassEvaluation(Evaluation):
                 [a, *(f"{n:,}" for n in row)] for a, row in zip(labels, self.confusion, strict=True)
             ]
             lines += ["", *aligned(table)]
-        table = [[f"chance of {labels[1] if len(labels) == 2 else 'the prediction'}", "came true"]]
-        table[0].append("rows")
+        subject = labels[1] if len(labels) == 2 else "the prediction"
+        table = [[f"chance of {subject}", "came true", "rows"]]
         table += [
             [f"{part['chance']:.1%}", f"{part['observed']:.1%}", f"{part['rows']:,}"]
             for part in self.calibration
