@@ -128,7 +128,12 @@ def main() -> int:
             for kind in runs[0]:
                 ours, *theirs = np.mean([run[kind] for run in runs], axis=0)
                 worst = min(worst, lead := sign * (ours / best(theirs) - 1))
-                cells = (problem.name, metric, kind, f"{ours:.5g}", f"{best(theirs):.5g}")
+                cells = (
+                    problem.name,
+                    metric,
+                    kind,
+                    *(f"{x:,.{4 if x < 1 else 0}f}" for x in (ours, best(theirs))),
+                )
                 print(f"| {' | '.join(cells)} | {lead:+.2%} |", flush=True)
     return int(worst < -TOLERANCE)
 
