@@ -41,6 +41,7 @@ class Dialect(ABC):
     bit_string: str  # the name of the type
     whole_types: Mapping[str, int]  # with how many numbers from 0 each holds, the narrowest first
     updates_in_place: bool  # setting one column of every row costs far less than a copy
+    row_id: str  # the hidden column that tells a stored row from all others
     columnar: bool  # to read a few columns again costs less than to repeat their rows
     inner_joins_pay: bool  # where every row has its match, they beat outer ones
     unchecked_keys: bool  # a foreign key can be declared over rows that break it

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from sqlglot import exp
 
 from stardt import sql
 from stardt.counting.grove import View
@@ -52,16 +53,17 @@ class Margins:
 
     def advance(self, steps: Sequence[Expr], round_: int) -> list[View]:
         """Add to each margin, and write the table again for a round. Round 0 starts from none."""
-        dialect, engine = self._dialect, self._problem.engine
+        dialect = self._dialect
         margins = {
             name: sql.add(sql.column(name), step) if round_ else step
             for name, step in zip(self.names, steps, strict=True)
         }
-        whole = sql.select(sql.columns(self.table.columns), self.table.sql())
-        kept = [*self._kept, *self.names]
-        rows = from_margins(
-            dialect.extended(whole, self._kept, margins), kept, self._classes, dialect
-        )
+        # A dropped table may keep its memory until the transaction ends, so update where that pays.
+        row_id = dialect.row_id if round_ and dialect.updates_in_place else None
+        carried = [*self._kept, *filter(None, [row_id])]
+        whole = sql.select(sql.columns([*self.table.columns, *carried]), self.table.sql())
+        kept = [*carried, *self.names]
+        rows = from_margins(dialect.extended(whole, carried, margins), kept, self._classes, dialect)
         own, where = sql.columns(kept), self.trains
         for k, (gradient, hessian) in enumerate(self._derivatives()):
             own[f"gradient_{k}"], own[f"hessian_{k}"] = gradient, hessian
@@ -71,10 +73,20 @@ class Margins:
             where = sql.all_of([where, sql.column(_DRAWN)])
         if self.validates or not self._classes:
             own[_LOSS] = sql.cast(self._whole(self._loss()), "bigint")
-        old, self.table = self.table, engine.store("margins", sql.select(own, rows))
-        engine.release(old)
+        self._write(sql.select(own, rows), row_id)
         columns = (map(sql.column, (f"gradient_{k}", f"hessian_{k}")) for k in range(len(margins)))
         return [View(where, {LABEL: sql.value(0), VALUE: g, WEIGHT: h}) for g, h in columns]
+
+    def _write(self, rows: exp.Select, row_id: str | None) -> None:
+        engine = self._problem.engine
+        if row_id is None:
+            old, self.table = self.table, engine.store("margins", rows)
+            engine.release(old)
+            return
+        changed = (name for name in self.table.columns if name not in self._kept)
+        same = sql.equal(sql.column(row_id, "old"), sql.column(row_id, "new"))
+        join = sql.join(sql.subquery(rows, "new"), same)
+        engine.execute(sql.update(self.table.sql("old"), sql.columns(changed, "new"), join))
 
     def loss(self, where: Expr | None) -> int:
         total = sql.coalesce(sql.total(sql.column(_LOSS)), 0)

@@ -40,6 +40,7 @@ class DuckDBDialect(Dialect):
         {"utinyint": 2**8, "usmallint": 2**16, "integer": 2**31, "bigint": 2**63}
     )
     updates_in_place = True
+    row_id = "rowid"
     columnar = True
     inner_joins_pay = True  # only these find a dense key by subscript
     unchecked_keys = False

@@ -48,6 +48,7 @@ class PostgresDialect(Dialect):
     bit_string = "varbit"
     whole_types = MappingProxyType({"smallint": 2**15, "integer": 2**31, "bigint": 2**63})
     updates_in_place = False
+    row_id = "ctid"
     columnar = False
     inner_joins_pay = False
     unchecked_keys = True
