@@ -10,11 +10,11 @@ for boosting, the sum of their squares.
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
@@ -25,8 +25,7 @@ ROWS, SUM, SQUARE, MASS = 0, 1, 2, -1
 MISSING = 0  # the code of a missing value; bins and categories are numbered from 1
 
 
-@dataclass(frozen=True)
-class Units:
+class Units(Struct, frozen=True):
     """What the integer statistics of a numeric target stand for."""
 
     centre: float  # the value that counts as zero
@@ -48,8 +47,7 @@ class Units:
         return np.asarray(np.maximum(about_centre - total * total / stats[MASS, 0], 0))
 
 
-@dataclass(frozen=True, eq=False)
-class Bins:
+class Bins(Struct, frozen=True, eq=False, dict=True):
     """The least and greatest position that each bin of a feature can hold."""
 
     low: Floats
@@ -114,8 +112,7 @@ class Grid:
         return self._cells_in[coarser]
 
 
-@dataclass(frozen=True, eq=False)
-class Histogram:
+class Histogram(Struct, frozen=True, eq=False):
     """The AVC sets of one node: statistics for each cell that holds a row, in cell order."""
 
     grid: Grid
@@ -137,8 +134,7 @@ class Histogram:
         return Histogram(grid, cells[kept], stats.take(kept, axis=-1))
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
+class Split(Struct, frozen=True, eq=False):
     """How a node's rows divide among its branches, by one feature."""
 
     feature: int
@@ -159,8 +155,7 @@ def larger_branch(stats: Integers) -> int:
     return int(stats[MASS].sum(axis=0).argmax())
 
 
-@dataclass(frozen=True, eq=False)
-class Ranges:
+class Ranges(Struct, frozen=True, eq=False):
     """Closed ranges of positions, each inside one coarse cell of one node."""
 
     node: Integers
@@ -170,8 +165,7 @@ class Ranges:
     rows: Integers
 
 
-@dataclass(frozen=True, eq=False)
-class Pieces:
+class Pieces(Struct, frozen=True, eq=False):
     """The ranges that were asked about, cut finer, in order. Empty pieces are left out."""
 
     range: Integers

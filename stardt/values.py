@@ -6,12 +6,12 @@ times. Floats and infinities are `float`, and all else is `Fraction`. In a model
 
 import math
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 from fractions import Fraction
 
 import numpy as np
+from msgspec import Struct
 
 Number = Fraction | float
 
@@ -35,8 +35,7 @@ FLOATS = (Kind.FLOAT32, Kind.FLOAT64)
 NUMBERS = (Kind.INTEGER, Kind.DECIMAL, *FLOATS)
 
 
-@dataclass(frozen=True)
-class ColumnType:
+class ColumnType(Struct, frozen=True):
     kind: Kind
     digits: int | None = None  # the most significant digits of a value; None if unbounded
     scale: int | None = 0  # decimal places of the natural unit; None if unbounded

@@ -1,8 +1,8 @@
 import secrets
-from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, settings
+from msgspec.structs import replace
 
 import stardt
 from stardt.engines import DIALECTS

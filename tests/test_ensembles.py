@@ -1,12 +1,12 @@
 """Random forests and gradient boosting."""
 
 import csv
-from dataclasses import replace
 from fractions import Fraction
 
 import lightgbm
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from scipy.stats import poisson
 from sklearn import metrics
 from sklearn.base import clone

@@ -167,7 +167,7 @@ print(*sys.modules)"""
     imported = set(
         subprocess.check_output([sys.executable, "-c", script, postgres.source], text=True).split()
     )
-    assert imported & {"numpy", "pydantic", "alembic", "sqlalchemy", "rich", "duckdb"} == {"numpy"}
+    assert imported & {"numpy", "alembic", "sqlalchemy", "rich", "duckdb"} == {"numpy"}
 
 
 def test_an_index_is_a_snapshot_and_is_used_only_when_named(db):

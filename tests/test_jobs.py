@@ -2,12 +2,12 @@
 
 import json
 import shlex
-from dataclasses import replace
 from functools import partial
 
 import psycopg2
 import pytest
 import sqlalchemy
+from msgspec.structs import replace
 
 import stardt
 from tests.support.cli import refuse, succeed

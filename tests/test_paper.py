@@ -1,9 +1,9 @@
 """Wang, Xu, Yu and She's running example, number for number, and their Theorem 3.1."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 import stardt
 from stardt.model import tree

@@ -6,7 +6,6 @@ import random
 import re
 import shlex
 from collections import Counter
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import numpy as np
 import psycopg2
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 import stardt
 from stardt.cli.app import app

@@ -1,9 +1,10 @@
 """`evaluate`: a model's predictions against the truth, counted in SQL."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import log, sql
@@ -21,8 +22,7 @@ from stardt.star.roles import ROOT
 from stardt.values import NUMBERS
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     """Rows to test a model on, whose session has begun."""
 
     engine: Engine
@@ -98,7 +98,7 @@ def with_evaluation(engine: Engine, model: Fitted, remarks: list[str]) -> Fitted
     if result is None:
         remarks.append("No row with a target was held out, so the model was not tested.")
         log.remark(remarks[-1])
-    return replace(model, evaluation=None if result is None else asdict(result))
+    return replace(model, evaluation=None if result is None else to_builtins(result))
 
 
 def _measured(test: Trial) -> Evaluation | None:

@@ -4,7 +4,7 @@ Each holds the role's rows that the node's training rows lead to, with their cla
 that are NULL or orphans lead to one row of NULLs, so every table's counts add up to the node's.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stardt import log, names, sql
 from stardt.api import outputs

@@ -1,8 +1,8 @@
 """Which features and tables matter: by their gain in training, and by shuffling them in SQL."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import log, sql
@@ -17,8 +17,7 @@ from stardt.star.identity import mixed
 _SEEN, _NUMBER, _VARIANT = "seen", "number", "variant"
 
 
-@dataclass(frozen=True)
-class Importance:
+class Importance(Struct, frozen=True):
     """`gain` is a share of all the gain. `permutation` is the fall in R² when values are shuffled
     among the rows; for classes, R² is that of the probabilities. A table has its features' sums,
     and the fall when they are shuffled `together`."""

@@ -1,6 +1,7 @@
 """Building, refreshing, listing and dropping stored bitmap indexes."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import log
 from stardt.api.star import Star
@@ -20,8 +21,7 @@ from stardt.star.roles import ROOT
 DEFAULT_BINS = 255
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(Struct, frozen=True):
     """A description of a stored index. It holds no connection."""
 
     name: str

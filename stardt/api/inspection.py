@@ -1,7 +1,8 @@
 """`inspect`: the star as training would see it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stardt import names
 from stardt.engines.base import Engine
@@ -14,8 +15,7 @@ from stardt.survey.scale import TASKS, with_task
 from stardt.survey.survey import survey
 
 
-@dataclass(frozen=True)
-class RoleReport:
+class RoleReport(Struct, frozen=True):
     role: str
     table: str
     join: str | None
@@ -35,8 +35,7 @@ class RoleReport:
             yield from dimension.feature_names()
 
 
-@dataclass(frozen=True)
-class Inspection:
+class Inspection(Struct, frozen=True):
     root: RoleReport
     target: str | None
     classes: dict[str, int]

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import log, names
 from stardt.api import planning, scheduling
@@ -25,8 +27,7 @@ MOST_NAME_BYTES = 50  # pg_cron cuts its entries' names at 63
 _CRONTAB_STAYS = "Its line in your crontab is yours to remove."
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     """One entry in the log."""
 
     id: int
@@ -50,8 +51,7 @@ class Run:
         return log.printable("; ".join([*parts, *filter(None, [self.message])]))
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """A description of a job. It holds no connection."""
 
     name: str

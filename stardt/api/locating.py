@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import names, sql
 from stardt.engines.base import Engine
@@ -21,8 +23,7 @@ ORPHAN_MARGIN = 0.05
 ORPHAN_DEVIATIONS = 4
 
 
-@dataclass(frozen=True)
-class _Matched(Definition):
+class _Matched(Definition, frozen=True):
     known: frozenset[int] = frozenset()
 
     @property
@@ -30,8 +31,7 @@ class _Matched(Definition):
         return self.known
 
 
-@dataclass(frozen=True)
-class Located:
+class Located(Struct, frozen=True):
     """A model's roles, pointed at the tables that one session will read."""
 
     engine: Engine

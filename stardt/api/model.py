@@ -3,11 +3,11 @@
 import html
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from stardt import names
@@ -39,8 +39,7 @@ _READERS: dict[Kind, Callable[[str], object]] = {
 }
 
 
-@dataclass(frozen=True)
-class Training:
+class Training(Struct, frozen=True):
     seconds: float
     statements: int
     remarks: list[str]

@@ -1,7 +1,7 @@
 """From a job's spec to the SQL that the database will run for it, with every name checked now."""
 
-from dataclasses import asdict, fields, replace
-
+from msgspec import to_builtins
+from msgspec.structs import fields, replace
 from sqlglot import exp
 
 from stardt import log, names, sql
@@ -97,7 +97,7 @@ def plan_training(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fit
     listed = [sql.call("to_jsonb", exp.Array(expressions=list(map(sql.value, counts))))]
     orphans = rows.rows(dialect, listed, roles=doubtful, where=[rows.trains(dialect)])
     return model, {
-        "model": {**asdict(model), "learner": request.recorded(settings)},
+        "model": {**to_builtins(model), "learner": request.recorded(settings)},
         "query": dialect.render(flat),
         "columns": columns,
         "keys": templates.keys(dialect, rows.roles, rows.key, star.used_dimensions),
@@ -181,7 +181,7 @@ def plan_scoring(engine: Engine, model: Fitted, options: Options) -> Stored:
         raise InputError(f"{into} is a view, and a job writes a table")
     source = registering.source_of(here, request, ["model_version", "scored_at"])
     source["allow_orphans"] = options.get("allow_orphans", False)
-    return {"source": source, "into": asdict(into), "mode": request.mode}
+    return {"source": source, "into": to_builtins(into), "mode": request.mode}
 
 
 def pinned_options(engine: Engine, options: Options, model: Fitted) -> Options:

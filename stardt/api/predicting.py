@@ -1,11 +1,12 @@
 """`predict`, in SQL: into a table, a view, a file or a data frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from stardt import log, names, sql
 from stardt.api import outputs
@@ -25,8 +26,7 @@ FRAMES = {"arrow": "pyarrow", "pandas": "pandas", "polars": "polars"}  # and the
 _NOT_CSV = (".parquet", ".json", ".jsonl", ".xlsx", ".tsv", ".gz", ".zip", ".duckdb")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """Which rows to score, and with what beside each score."""
 
     spec: StarSpec
@@ -40,8 +40,7 @@ class Request:
             raise names.unknown(str(self.mode), MODES, "--mode")
 
 
-@dataclass(frozen=True)
-class Chosen:
+class Chosen(Struct, frozen=True):
     rows: Definition
     kept: list[tuple[int, str]]  # (role, column), the key's first
     key: tuple[str, ...]

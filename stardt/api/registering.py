@@ -1,8 +1,9 @@
 """Putting a model in the registry, and making the views that follow it."""
 
 import os
-from dataclasses import asdict
 from typing import TYPE_CHECKING
+
+from msgspec import to_builtins
 
 from stardt import log, names, sql
 from stardt.api import predicting
@@ -61,7 +62,7 @@ def register(engine: Engine, model: Fitted, name: str, spec: Stored, seconds: fl
         "spec": spec,
         "metrics": model.evaluation,
         "format_version": file.VERSION,
-        "model": asdict(model),
+        "model": to_builtins(model),
         "nodes": nodes,
         "scoring": templates.scoring_of(model, engine.dialect),
         "trial": trial(here, _existed(here)),

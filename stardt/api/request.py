@@ -1,7 +1,9 @@
 """All that a learner asks of one training, and the options that make no sense together."""
 
-from dataclasses import asdict, dataclass, replace
 from numbers import Real
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from stardt.counting.planner import STRATEGIES
 from stardt.errors import InputError
@@ -16,8 +18,7 @@ MOST_JOBS = 64
 _UNRECORDED_IF_NONE = ("ccp_alpha", "cp", "cv")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     settings: Settings
     task: str | None
     criterion: str | None  # as it was given

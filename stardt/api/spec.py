@@ -5,11 +5,10 @@ import json
 import os
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from msgspec import Struct, ValidationError, convert, field
 
 from stardt import names
 from stardt.api.inspection import Inspection
@@ -40,8 +39,7 @@ _PREDICT = {
 }
 
 
-@dataclass(frozen=True)
-class Spec:
+class Spec(Struct, frozen=True):
     """The options of training and of scoring, each by its parameter's name."""
 
     train: Options = field(default_factory=dict)
@@ -121,9 +119,9 @@ def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Option
         if name in options:
             raise InputError(f"{key} is given twice in {place}")
         try:
-            options[name] = TypeAdapter(types[name]).validate_python(value, strict=True)
+            options[name] = convert(value, types[name])
         except ValidationError as error:
-            raise InputError(f"{key} in {place}: {error.errors()[0]['msg'].lower()}") from error
+            raise InputError(f"{key} in {place}: {str(error).lower()}") from error
     return options
 
 

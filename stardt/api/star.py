@@ -5,8 +5,10 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
+
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from stardt import log, names
 from stardt.engines import connect
@@ -64,7 +66,7 @@ class Star:
     @property
     def options(self) -> dict[str, Any]:
         """Those that were given, as a spec holds them."""
-        own = {**asdict(self.spec), **asdict(self.spec.lists), "lists": None}
+        own = {**to_builtins(self.spec), **to_builtins(self.spec.lists), "lists": None}
         return {name: value for name, value in own.items() if value}
 
     def where(self, condition: str) -> "Star":

@@ -1,8 +1,9 @@
 """Training from end to end: resolve the star, survey it, and hand it to the way of fitting."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import asdict, replace
 
 from stardt import log
 from stardt.api.request import Request
@@ -110,7 +111,7 @@ def _model(
         ),
         learner={**request.recorded(problem.settings), **more},
         counts=census.classes.rows if request.ensemble else (),
-        **vars(fit),
+        **asdict(fit),
     )
 
 

@@ -1,7 +1,8 @@
 """Listing, promoting and dropping the versions of registered models."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from stardt import log
 from stardt.api.star import tracer_for
@@ -13,8 +14,7 @@ from stardt.registry.models import Reference, pinned
 _SHOWN_METRICS = ("accuracy", "auc", "log_loss", "rmse", "mae", "r2")
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(Struct, frozen=True):
     """A description of one version of a registered model. It holds no connection."""
 
     name: str

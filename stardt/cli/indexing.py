@@ -1,9 +1,9 @@
 """The commands for stored bitmap indexes."""
 
-from dataclasses import asdict
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
@@ -20,7 +20,7 @@ name_argument = click.argument("name")
 def build(**given: Any) -> Result:
     """Index a star as it is now, replacing any index of that name."""
     index = stardt.build_index(o.take_star(given), **o.chosen(given))
-    return str(index), asdict(index)
+    return str(index), to_builtins(index)
 
 
 @command
@@ -32,7 +32,7 @@ def refresh(**given: Any) -> Result:
     With an append key, only the new rows are read.
     """
     index = stardt.refresh_index(**given)
-    return str(index), asdict(index)
+    return str(index), to_builtins(index)
 
 
 @command

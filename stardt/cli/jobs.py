@@ -1,9 +1,9 @@
 """The commands for jobs."""
 
-from dataclasses import asdict
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
@@ -25,7 +25,7 @@ def create(**given: Any) -> Result:
     if job.crontab:
         remark(f"{job}.")
         remark("Add this line with `crontab -e`, and keep any password in ~/.pgpass:")
-    return job.crontab or str(job), asdict(job)
+    return job.crontab or str(job), to_builtins(job)
 
 
 @command
@@ -33,7 +33,7 @@ def create(**given: Any) -> Result:
 def run(**given: Any) -> Result:
     """Run a job now, with any learner."""
     logged = stardt.run_job(**given)
-    return str(logged), asdict(logged)
+    return str(logged), to_builtins(logged)
 
 
 @command

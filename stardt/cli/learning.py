@@ -1,10 +1,10 @@
 """The commands that look at a star and learn from it."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
@@ -26,7 +26,7 @@ def demo(**given: Any) -> Result:
     model, evaluation = run(**given)
     text = summary.describe(model, None, whole=False)
     text += f"\n\nOn rows kept out of training:\n{evaluation}"
-    return text, {**summary.facts(model), "evaluation": asdict(evaluation)}
+    return text, {**summary.facts(model), "evaluation": to_builtins(evaluation)}
 
 
 @command
@@ -41,7 +41,7 @@ def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) 
         inspection = stardt.load_spec(spec).inspect(out=out, task=task, **given)
     else:
         inspection = o.take_star(given).inspect(task, out)
-    return str(inspection), asdict(inspection)
+    return str(inspection), to_builtins(inspection)
 
 
 @command

@@ -6,11 +6,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
 from functools import wraps
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
 from stardt.errors import InputError, StardtError
 from stardt.log import logger, printable
@@ -63,7 +63,7 @@ def _working(debug: bool) -> Iterator[None]:
 
 
 def listing(records: Sequence[Any], if_none: str) -> Result:
-    return "\n".join(map(str, records)) or if_none, [asdict(record) for record in records]
+    return "\n".join(map(str, records)) or if_none, [to_builtins(record) for record in records]
 
 
 def command(function: Callable[..., Result]) -> click.Command:

@@ -1,10 +1,10 @@
 """The commands that use a model."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
@@ -60,7 +60,7 @@ def predict(model: str, **given: Any) -> Result:
 def evaluate(model: str, **given: Any) -> Result:
     """Compare a model's predictions with the truth."""
     evaluation = stardt.load(model, given["source"]).evaluate(o.take_star(given), **given)
-    return str(evaluation), asdict(evaluation)
+    return str(evaluation), to_builtins(evaluation)
 
 
 @command
@@ -71,7 +71,7 @@ def importance(model: str, **given: Any) -> Result:
     """Show what each feature and table is worth, by gain and by permutation."""
     loaded, star = stardt.load(model, given["source"]), o.take_star(given)
     result = loaded.importance(star, **o.chosen(given))
-    return str(result), asdict(result)
+    return str(result), to_builtins(result)
 
 
 @command

@@ -1,9 +1,9 @@
 """The commands for the registry of models."""
 
-from dataclasses import asdict
 from typing import Any
 
 import click
+from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
@@ -34,7 +34,7 @@ def history(**given: Any) -> Result:
 def promote(**given: Any) -> Result:
     """Make a version, by default the latest, the one that NAME means."""
     version = stardt.promote_model(**given)
-    return str(version), asdict(version)
+    return str(version), to_builtins(version)
 
 
 @command
@@ -42,7 +42,7 @@ def promote(**given: Any) -> Result:
 def rollback(**given: Any) -> Result:
     """Undo the last promotion."""
     version = stardt.rollback_model(**given)
-    return str(version), asdict(version)
+    return str(version), to_builtins(version)
 
 
 @command

@@ -8,9 +8,10 @@ for each tree, the few columns that it needs.
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import log, sql
@@ -39,8 +40,7 @@ def encode_folded(
     return encode(engine, rows, layout, census, plan, more=more)[ROOT]
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     """The rows that one tree learns from, and the label and measures that they have there."""
 
     where: Expr | None
@@ -52,7 +52,6 @@ class View:
         return View(where, sql.columns(columns.measures(table.columns)))
 
 
-@dataclass
 class Grove(Partition):
     views: Sequence[View] = ()
     tree_of: dict[int, int] = field(default_factory=dict)  # for each node but the roots

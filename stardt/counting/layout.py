@@ -8,8 +8,8 @@ each feature whose bins are coarse.
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import sql

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stardt import sql
 from stardt.counting import propagation
@@ -16,8 +17,7 @@ LEAST_LIVE_SHARE = 0.5  # below which the table is written again, with only its 
 MOST_PENDING_LEVELS = 8
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     splits: Splits
     local: Splits  # those on features that the root holds, once the `folded` are in it
     live: Mapping[int, int]

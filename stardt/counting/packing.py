@@ -1,7 +1,8 @@
 """Packing a row's codes into 64-bit words, which cost far less to join, store and slice."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stardt import sql
 from stardt.engines.dialect import WORD_BITS
@@ -10,8 +11,7 @@ from stardt.sql import Expr
 WORD = "word_"
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     word: int
     place: int  # of its first bit, from the top of the word
     width: int

@@ -1,9 +1,9 @@
 """A working table whose rows each belong to a node of the growing tree."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import groupby
 
+from msgspec import Struct, field
 from sqlglot import exp
 
 from stardt import sql
@@ -15,8 +15,7 @@ from stardt.engines.dialect import Dialect
 from stardt.sql import Expr, Operand
 
 
-@dataclass
-class Partition:
+class Partition(Struct):
     """Splits stay pending, as a CASE over the stored node, since that is cheaper than a rewrite."""
 
     dialect: Dialect

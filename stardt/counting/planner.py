@@ -8,7 +8,8 @@ That table lengthens as nodes multiply, so a dimension may be folded part of the
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stardt.counting.layout import Layout
 from stardt.engines.dialect import Costs
@@ -70,8 +71,7 @@ def parts_of_a_bin(costs: Costs, features: int, nodes: Collection[int]) -> float
     return min(2.0 ** round(math.log2(parts)), costs.most_parts)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     dimensions: list[int]  # parents first
     propagated: set[int]
     collapse: bool  # merge the root's equal rows into a contingency table

@@ -6,10 +6,10 @@ they are many and small, each node's features are looked up in arrays.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, groupby
 
 import numpy as np
+from msgspec import Struct
 
 from stardt import sql
 from stardt.counting import layout as columns
@@ -27,8 +27,7 @@ _USABLE_BITS = 62
 Read = tuple[Expr, list[Expr], Expr]  # a row's slot and its drawn codes, and the rows
 
 
-@dataclass(frozen=True)
-class GroveSampler:
+class GroveSampler(Struct, frozen=True):
     engine: Engine
     grove: Grove
 

@@ -4,11 +4,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from numpy.typing import NDArray
 from sqlglot import exp
 
@@ -37,8 +37,7 @@ class Access(Enum):
         return self in (Access.WORK, Access.BUILD)
 
 
-@dataclass(frozen=True)
-class WorkTable:
+class WorkTable(Struct, frozen=True):
     name: str
     schema: str
     columns: tuple[str, ...]

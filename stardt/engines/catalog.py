@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import names, sql
@@ -12,8 +12,7 @@ from stardt.errors import InputError
 from stardt.values import ColumnType
 
 
-@dataclass(frozen=True, order=True)
-class TableName:
+class TableName(Struct, frozen=True, order=True):
     schema: str
     name: str
 
@@ -24,8 +23,7 @@ class TableName:
         return sql.table(self.name, self.schema, alias)
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     name: str
     declared: str  # the type as the engine spells it
     type: ColumnType | None  # None if a tree cannot split on it
@@ -33,8 +31,7 @@ class Column:
     readable: bool = True
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     name: TableName
     columns: dict[str, Column]
     primary_key: tuple[str, ...] = ()
@@ -48,8 +45,7 @@ class Table:
         return any(key <= set(columns) for key in self.unique_keys)
 
 
-@dataclass(frozen=True)
-class ForeignKey:
+class ForeignKey(Struct, frozen=True):
     source: TableName
     target: TableName
     keys: tuple[tuple[str, str], ...]  # (referencing column, referenced column)

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 from sqlglot import ErrorLevel, exp
 from sqlglot.errors import UnsupportedError
@@ -19,8 +19,7 @@ DOUBLE = "double precision"
 WORD_BITS = 64
 
 
-@dataclass(frozen=True)
-class Costs:
+class Costs(Struct, frozen=True):
     """Nanoseconds for each row, and turning points, for the planner."""
 
     count: float  # to add it to one histogram

@@ -6,9 +6,9 @@ number or two classes, and else one for each class.
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
+from msgspec import to_builtins
 
 from stardt.counting.grove import GroveCounter, View
 from stardt.counting.layout import Layout
@@ -57,7 +57,7 @@ class _Booster:
             if options.early_stopping and trees:
                 if (loss := margins.loss(margins.validates)) < least:
                     least, best_round, best_trees = loss, round_, len(trees)
-                    validation = asdict(margins.validation())
+                    validation = to_builtins(margins.validation())
                 if round_ == options.trees or round_ - best_round >= options.early_stopping:
                     break
             steps, new = self._round(views, round_)

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import pairwise
 
 import numpy as np
+from msgspec import to_builtins
 
 from stardt import log, sql
 from stardt.counting.grove import Grove, GroveCounter, View, encode_folded
@@ -48,7 +48,7 @@ def fit_with_folds(problem: Problem, folds: int) -> Fit:
     else:
         for each in (root, *others):
             single.prune(problem, each)
-    validation = asdict(_validation(problem, counter.grove, fold, others, held))
+    validation = to_builtins(_validation(problem, counter.grove, fold, others, held))
     return Fit((single.finish(problem, root, grown),), (), validation, complexity)
 
 

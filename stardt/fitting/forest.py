@@ -1,6 +1,7 @@
 """A random forest (Breiman), grown some trees at a time over one working table."""
 
-from dataclasses import asdict, replace
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from stardt import log
 from stardt.counting.grove import GroveCounter
@@ -56,4 +57,4 @@ def fit_forest(problem: Problem, forest: Forest) -> Fit:
     ensemble.check_split(problem, trees)
     log.progress("Testing out of bag")
     result = drawn.out_of_bag()
-    return Fit(tuple(trees), validation=asdict(result) if result else None)
+    return Fit(tuple(trees), validation=to_builtins(result) if result else None)

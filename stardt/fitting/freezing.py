@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stardt.counts import MASS, ROWS
 from stardt.fitting.problem import Problem

@@ -1,11 +1,11 @@
 """What every way of fitting starts from, and what it ends with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from stardt import log, sql
 from stardt.counting.layout import Layout
@@ -25,8 +25,7 @@ _SEEDS = 2**32
 Table = tuple[dict[str, float], ...]
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True, dict=True):
     engine: Engine
     rows: Definition
     census: Census
@@ -93,8 +92,7 @@ class Problem:
         return np.array(self.engine.gather(query, [np.float64] * len(query.expressions)))
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Struct, frozen=True):
     """The fields of the model that fitting decides."""
 
     trees: tuple[Tree, ...]

@@ -4,9 +4,9 @@ The new rows are joined once, into a working table. All else is learned from tha
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import log, sql

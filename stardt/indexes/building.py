@@ -1,7 +1,8 @@
 """Indexing all of a star's rows, in the session's one transaction."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from stardt import log
 from stardt.counting.bitmaps.building import check_unweighted, pack_rows

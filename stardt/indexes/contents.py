@@ -1,14 +1,9 @@
 """What an index knows besides its bits. The fields are the stored format: see docs/indexes.md."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, is_dataclass
-from enum import Enum
-from functools import cache
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
+from msgspec import Struct, convert, to_builtins
 
 from stardt.errors import InputError
 from stardt.model.file import check_stored_sql, checksum
@@ -21,8 +16,7 @@ FORMAT = "stardt-index"
 VERSION = 1
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     """What a rebuild repeats."""
 
     spec: StarSpec
@@ -30,8 +24,7 @@ class Recipe:
     append_key: str | None
 
 
-@dataclass(frozen=True)
-class IndexedFeature:
+class IndexedFeature(Struct, frozen=True):
     """Values are listed by code, from 1. Those of an ordered type are `number_text`."""
 
     role: int
@@ -43,8 +36,7 @@ class IndexedFeature:
     high: tuple[str, ...]  # the greatest value in each bin
 
 
-@dataclass(frozen=True)
-class Watermark:
+class Watermark(Struct, frozen=True):
     """How far the append key had got."""
 
     type: ColumnType
@@ -52,8 +44,7 @@ class Watermark:
     rows: int  # of the root, whose key was the last or NULL
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(Struct, frozen=True):
     recipe: Recipe
     dialect: str
     star: Definition
@@ -98,7 +89,7 @@ def number_text(kind: ColumnType, value: Number) -> str:
 
 
 def to_json(contents: Contents) -> str:
-    body = asdict(contents)
+    body = to_builtins(contents)
     document = {"format": FORMAT, "version": VERSION, "sha256": checksum(body), "index": body}
     return json.dumps(document, separators=(",", ":"))
 
@@ -113,7 +104,7 @@ def from_json(text: str, name: str) -> Contents:
             )
         if document["sha256"] != checksum(document["index"]):
             raise ValueError("its checksum does not match")
-        contents: Contents = _typed(Contents, document["index"])
+        contents = convert(document["index"], Contents)
         check_stored_sql(contents.star, contents.dialect)
     except (ValueError, LookupError, TypeError) as error:
         raise damaged(name, str(error)) from error
@@ -122,21 +113,3 @@ def from_json(text: str, name: str) -> Contents:
 
 def damaged(name: str, reason: str) -> InputError:
     return InputError(f"the index {name} was edited or damaged ({reason}); build it again")
-
-
-def _typed(kind: Any, value: Any) -> Any:
-    """Undo `asdict`. pydantic takes longer to import than a small index takes to train on."""
-    if value is None or kind in (str, int, float, bool):
-        return value
-    if get_origin(kind) is UnionType:
-        return _typed(get_args(kind)[0], value)
-    if get_origin(kind) in (tuple, Sequence):
-        item = get_args(kind)[0]
-        return tuple(_typed(item, part) for part in value)
-    if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: _typed(_fields(kind)[name], part) for name, part in value.items()})
-    assert issubclass(kind, Enum)
-    return kind(value)
-
-
-_fields = cache(get_type_hints)

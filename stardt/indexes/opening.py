@@ -1,7 +1,6 @@
 """A stored index in the terms that a survey would have given, for counting and freezing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,8 +19,7 @@ from stardt.survey.positions import Positions
 from stardt.values import Number, to_text
 
 
-@dataclass(frozen=True)
-class _BinEnds(Positions):
+class _BinEnds(Positions, frozen=True):
     """Positions 0 and 1 are the ends of the first bin, 2 and 3 those of the second, and so on."""
 
     ends: tuple[str, ...] = ()

@@ -4,8 +4,7 @@ A rebuild empties the tables and fills them again, so whoever waited for their l
 tables afterwards. Readers lock the bits before the info, and writers keep to that order.
 """
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import names, sql
@@ -21,8 +20,7 @@ INFO, BITS = "stardt_index_", "stardt_bits_"
 MOST_NAME_BYTES = names.NAME_BYTES - len(INFO)
 
 
-@dataclass(frozen=True, order=True)
-class IndexName:
+class IndexName(Struct, frozen=True, order=True):
     schema: str
     name: str
 

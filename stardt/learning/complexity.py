@@ -5,10 +5,10 @@ As the price rises the subtrees nest, so each split has one price at which it go
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from stardt.counts import MASS, Floats
 from stardt.learning.nodes import Node
@@ -35,8 +35,7 @@ def errors_saved(node: Node) -> float:
     return errors(node) - sum(map(errors, node.children))
 
 
-@dataclass(frozen=True)
-class Subtree:
+class Subtree(Struct, frozen=True):
     price: float  # the least at which it is the best
     splits: int
     saved: float

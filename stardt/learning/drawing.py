@@ -2,16 +2,15 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from stardt.counts import Histogram, Sampler
 from stardt.learning.nodes import Node
 
 
-@dataclass(frozen=True)
-class SeededDraw:
+class SeededDraw(Struct, frozen=True):
     """A node's features depend on the seed and its place in the forest, and on nothing else."""
 
     sampler: Sampler

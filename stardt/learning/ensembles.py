@@ -1,8 +1,9 @@
 """The options that forests and boosting add to those of their trees, checked."""
 
 import math
-from dataclasses import dataclass
 from numbers import Real
+
+from msgspec import Struct
 
 from stardt.errors import InputError
 from stardt.learning.settings import check_number, check_whole
@@ -13,8 +14,7 @@ MOST_LEARNING_RATE = 10
 _FEATURE_COUNTS = {"sqrt": math.sqrt, "log2": math.log2, "all": float}
 
 
-@dataclass(frozen=True)
-class Forest:
+class Forest(Struct, frozen=True):
     trees: int
     max_features: int | float | str | None
 
@@ -38,8 +38,7 @@ class Forest:
         return min(max(int(size), 1), features)
 
 
-@dataclass(frozen=True)
-class Boosting:
+class Boosting(Struct, frozen=True):
     trees: int  # rounds, each of which has a tree for each class if there are more than two
     learning_rate: float
     l2: float

@@ -9,10 +9,11 @@ forest, of cross-validation or of a boosting round grow side by side, and share 
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import log
 from stardt.counts import MASS, Counter, Histogram, Split, Units
@@ -29,8 +30,7 @@ FOREST_SHARE = 0.3  # of a batch's budget, since its finished trees take room to
 MOST_NODES = 200_000
 
 
-@dataclass(eq=False)
-class _Family:
+class _Family(Struct, eq=False):
     """Siblings to search, and how their histograms are come by."""
 
     searched: list[Node]

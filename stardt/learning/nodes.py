@@ -1,15 +1,14 @@
 """The nodes of a tree that is being grown or pruned, which speak of codes and statistics."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from stardt.counts import ROWS, Integers, Split
 
 
-@dataclass(eq=False)
-class Node:
+class Node(Struct, eq=False):
     id: int
     depth: int
     stats: Integers  # (measure, class)

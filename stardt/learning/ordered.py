@@ -7,17 +7,17 @@ follows the number of open ones.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt.counts import MISSING, ROWS, Flags, Floats, Grid, Integers, Pieces, Split, larger_branch
 from stardt.learning.criteria import Judge
 from stardt.learning.segments import Segments
 
 
-@dataclass(frozen=True, eq=False)
-class Spans:
+class Spans(Struct, frozen=True, eq=False):
     """In order of node, feature and position. A feature's missing rows come first, as one span."""
 
     node: Integers
@@ -35,11 +35,11 @@ class Spans:
 
     @staticmethod
     def joined(parts: Sequence["Spans"]) -> "Spans":
-        columns = ([getattr(part, field.name) for part in parts] for field in fields(Spans))
+        columns = ([getattr(part, name) for part in parts] for name in Spans.__struct_fields__)
         return Spans(*(np.concatenate(column, axis=-1) for column in columns))
 
     def take(self, index: Integers) -> "Spans":
-        return Spans(*(getattr(self, field.name).take(index, axis=-1) for field in fields(self)))
+        return Spans(*(getattr(self, name).take(index, axis=-1) for name in self.__struct_fields__))
 
     def with_pieces(self, asked: Integers, pieces: Pieces) -> "Spans":
         """Put finer pieces in the place of the spans that were asked about."""

@@ -4,9 +4,9 @@ Ties go to the first feature, then to the lowest threshold, then to missing valu
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from stardt.counts import MASS, ROWS, Counter, Floats, Histogram, Integers, Ranges, Split
 from stardt.errors import StardtError
@@ -24,8 +24,7 @@ _C45_SLACK = 1e-3  # bits a row by which a gain may fall short of the average an
 Search = SubsetSearch | BranchSearch | CutSearch
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     judge: Judge
     algorithm: Algorithm
     by_ratio: bool

@@ -1,8 +1,9 @@
 """The options by which a tree is grown and pruned, checked."""
 
 import math
-from dataclasses import dataclass
 from numbers import Integral, Real
+
+from msgspec import Struct
 
 from stardt import names
 from stardt.errors import InputError
@@ -20,8 +21,7 @@ MOST_BRANCHES = 255  # of a multiway split, besides the one for missing values
 LUCK = 2 / math.pi
 
 
-@dataclass(frozen=True)
-class Algorithm:
+class Algorithm(Struct, frozen=True):
     """What sets an algorithm apart, and its defaults."""
 
     criterion: str
@@ -48,8 +48,7 @@ ALGORITHMS = {
 }
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     algorithm: str = "cart"
     criterion: str = "gini"
     max_depth: int | None = None

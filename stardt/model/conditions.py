@@ -1,8 +1,10 @@
 """The test that leads down a branch, merged along a path, in words and in SQL."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from itertools import accumulate
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import sql
 from stardt.engines.dialect import Dialect
@@ -13,8 +15,7 @@ from stardt.values import NUMBERS, ColumnType, Kind
 ALWAYS_LISTED = 4  # categories of the larger child; more are given as "not in" the others'
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Struct, frozen=True):
     feature: int
     takes_missing: bool
     saw_missing: bool

@@ -5,10 +5,12 @@ import json
 import math
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from msgspec import ValidationError, convert, to_builtins
+from msgspec.structs import replace
 
 from stardt.engines import DIALECTS
 from stardt.errors import InputError
@@ -27,12 +29,12 @@ def save(model: Fitted, path: Path) -> None:
     dumps = partial(json.dumps, ensure_ascii=False, allow_nan=False)
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write(f'{head.removesuffix("}")}, "model": ')
-        file.writelines(_pieces(_fields(model), map(asdict, model.trees), dumps))
+        file.writelines(_pieces(_fields(model), map(to_builtins, model.trees), dumps))
         file.write("}\n")
 
 
 def checksum_of(model: Fitted) -> str:
-    return _digest(_pieces(_fields(model), map(asdict, model.trees), _canonical))
+    return _digest(_pieces(_fields(model), map(to_builtins, model.trees), _canonical))
 
 
 def checksum(body: Any) -> str:
@@ -54,7 +56,7 @@ def _digest(pieces: Iterable[str]) -> str:
 
 
 def _fields(model: Fitted) -> dict[str, Any]:
-    return asdict(replace(model, trees=()))
+    return dict(to_builtins(replace(model, trees=())))
 
 
 def _pieces(
@@ -95,14 +97,10 @@ def check_version(version: object, origin: str) -> None:
 
 def validated(body: object, origin: str) -> Fitted:
     """The model that some parsed JSON describes. `origin` names it in errors."""
-    from pydantic import TypeAdapter, ValidationError  # not needed to train, and slow to import
-
     try:
-        model = TypeAdapter(Fitted).validate_python(body)
+        model = convert(body, Fitted, strict=False)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InputError(f"{origin} is not a valid model: {place}: {first['msg']}") from error
+        raise InputError(f"{origin} is not a valid model: {error}") from error
     if fault := next(_faults(model), None):
         raise InputError(f"{origin} is not a valid model: {fault}")
     return model

@@ -1,9 +1,9 @@
 """The SQL that compares estimates with the truth, and returns a bounded number of sums."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import sql

@@ -1,12 +1,12 @@
 """How well a model does on some rows, from sums that the database makes."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from stardt.counts import Floats, Integers
 from stardt.log import aligned, printable
@@ -17,8 +17,7 @@ CALIBRATION_BINS = 10
 _DIGITS = 10  # beyond these, a sum of floats depends on the order of the rows
 
 
-@dataclass(frozen=True, kw_only=True)
-class Evaluation(ABC):
+class Evaluation(Struct, frozen=True, kw_only=True):
     rows: int
     unlabelled: int = 0
     may_include_training_rows: bool = False
@@ -33,8 +32,7 @@ class Evaluation(ABC):
         """The main figures, on one line."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class RegressionEvaluation(Evaluation):
+class RegressionEvaluation(Evaluation, frozen=True, kw_only=True):
     rmse: float
     baseline: float  # the RMSE of always answering these rows' mean
     mae: float
@@ -54,8 +52,7 @@ class RegressionEvaluation(Evaluation):
         return "\n".join(lines)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ClassEvaluation(Evaluation):
+class ClassEvaluation(Evaluation, frozen=True, kw_only=True):
     """Precision, recall and F1 are those of the second of two classes, or else the mean of those
     of the classes that occur or are predicted. A rate of no rows is 0."""
 
@@ -105,8 +102,7 @@ class ClassEvaluation(Evaluation):
         return "\n".join([*lines, "", *aligned(table)])
 
 
-@dataclass(frozen=True)
-class Tallies:
+class Tallies(Struct, frozen=True):
     """Groups of rows that are alike. The class after the last stands for any unknown one."""
 
     actual: Integers

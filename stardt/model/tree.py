@@ -1,24 +1,24 @@
 """The frozen model. Its fields are the model file's format, so a change needs a new version."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt.errors import InputError
 from stardt.star.definition import Definition, Target
 from stardt.values import ColumnType
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(Struct, frozen=True):
     role: int
     column: str
     type: ColumnType
     categorical: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
+class Split(Struct, frozen=True):
     """Ordered values go down the first branch whose threshold they do not exceed, or else the one
     after the last threshold. Categories go down the branch that lists them."""
 
@@ -32,8 +32,7 @@ class Split:
     categories: tuple[tuple[str, ...], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     counts: tuple[int, ...]  # training rows of each class; in regression, of all
     weights: tuple[float, ...] | None = None  # likewise, where rows have weights
     split: Split | None = None
@@ -64,8 +63,7 @@ class Node:
         return mass.index(max(mass))
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     """How a node is reached from its parent."""
 
     parent: int
@@ -73,8 +71,7 @@ class Step:
     branch: int
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(Struct, frozen=True, dict=True):
     nodes: tuple[Node, ...]  # each before its children; the root is 0
 
     @cached_property
@@ -120,8 +117,7 @@ class Tree:
         return found
 
 
-@dataclass(frozen=True)
-class Fitted:
+class Fitted(Struct, frozen=True, dict=True):
     dialect: str  # of the engine that it was trained on
     star: Definition
     orphans: tuple[int, ...]  # for each role, the training rows whose key to it found no row

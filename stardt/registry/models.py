@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stardt import names, sql
 from stardt.engines.base import Engine
@@ -12,8 +13,7 @@ from stardt.model.tree import Fitted
 from stardt.registry import routines
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Struct, frozen=True):
     name: str
     version: int | None = None  # None for whichever is promoted
 

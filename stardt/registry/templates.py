@@ -7,9 +7,10 @@ template for PostgreSQL's format(), and sql/scoring.sql fits one into the other.
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
 from typing import Any
 
+from msgspec import to_builtins
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import sql
@@ -100,7 +101,7 @@ def source(
     return {
         "query": _template(query, engine.dialect),
         "alias": rows.roles.aliases[ROOT],
-        "table": asdict(rows.roles[ROOT].table),
+        "table": to_builtins(rows.roles[ROOT].table),
         "names": list(kept),
         "path": path,
     }
@@ -143,7 +144,7 @@ def trial(engine: Engine, star: Definition, identity: Identity, existed: Expr | 
     everything = replace(star, where=(), holdout=None, weight=None)
     labelled = sql.not_null(star.label(dialect))
     question = [
-        asdict(roles[ROOT].table),
+        to_builtins(roles[ROOT].table),
         [part.expression.text for part in identity.parts],
         star.target.expression.words(roles),
     ]

@@ -1,7 +1,8 @@
 """Checks on the keys of a star: that they are unique, and how many find no row."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from stardt import sql
 from stardt.engines.base import Engine
@@ -13,8 +14,7 @@ from stardt.star.roles import ROOT, Roles
 from stardt.values import Kind
 
 
-@dataclass(frozen=True)
-class Gaps:
+class Gaps(Struct, frozen=True):
     """Of the root's rows that get as far as a link, those that it takes no further."""
 
     null_keys: int = 0

@@ -1,9 +1,9 @@
 """The training table, defined but never built: the root's rows, joined down each link."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import sql
@@ -15,15 +15,13 @@ from stardt.star.roles import ROOT, Roles
 from stardt.values import ColumnType
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     expression: Expression
     type: ColumnType
     regression: bool = False
 
 
-@dataclass(frozen=True)
-class Holdout:
+class Holdout(Struct, frozen=True):
     """Held out are the rows that pass `where` or, without it, whose hash is less than `below`."""
 
     where: Expression | None = None
@@ -32,8 +30,7 @@ class Holdout:
     below: int = 0
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True):
     roles: Roles
     key: tuple[str, ...] = ()
     target: Target | None = None

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import names
 from stardt.engines.catalog import Catalog, Table, TableName
@@ -14,8 +16,7 @@ VISITS_ON_A_PATH = 2  # where cycles stop: an employee's manager, but not the ma
 MOST_ROLES = 500
 
 
-@dataclass(frozen=True)
-class Discovery:
+class Discovery(Struct, frozen=True):
     roles: Roles
     tables: dict[int, Table]
     enforced: set[int]  # roles whose keys cannot be orphans

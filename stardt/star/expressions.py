@@ -6,11 +6,11 @@ are replaced, by the roles and columns that they were resolved to.
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import sqlglot
+from msgspec import Struct
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
@@ -25,16 +25,14 @@ from stardt.star.roles import ROOT, Roles
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into, exp.Lock, exp.Placeholder)
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Struct, frozen=True):
     start: int
     end: int
     role: int
     column: str
 
 
-@dataclass(frozen=True)
-class Expression:
+class Expression(Struct, frozen=True, dict=True):
     text: str
     dialect: str
     references: tuple[Reference, ...]

@@ -1,7 +1,9 @@
 """Choosing the rows that training leaves out, from the options that ask for them."""
 
-from dataclasses import dataclass, replace
 from numbers import Integral, Real
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import log, sql
 from stardt.engines.base import Engine
@@ -13,8 +15,7 @@ DEFAULT_FRACTION = 0.2
 FEW = 1000  # rows or groups, up to which the held-out share is made exact
 
 
-@dataclass(frozen=True)
-class HoldoutSpec:
+class HoldoutSpec(Struct, frozen=True):
     fraction: float | None = None
     by: str | None = None
     where: str | None = None

@@ -6,8 +6,8 @@ session setting, and a row keeps its lot when others arrive.
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import sql
@@ -26,14 +26,12 @@ NUMBERS = ("stardt_digest", "stardt_repeat")  # the columns that `numbered` adds
 _FIRST_PRIME, _SECOND_PRIME = 2_654_435_761, 2_246_822_519
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     expression: Expression
     type: ColumnType | None  # None if a tree cannot split on it
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Struct, frozen=True):
     """A key, the value that names a group of rows or, if `numbered`, a whole row.
 
     Equal rows are then numbered from 1, so that they are hashed apart.

@@ -1,8 +1,8 @@
 """Links between tables: those that the catalog declares, and those that `--join` adds."""
 
 import re
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import names
@@ -14,8 +14,7 @@ from stardt.star.roles import Constant
 _EXAMPLE = 'write it like "flights.tailnum = planes.tailnum", the referencing table on the left'
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(Struct, frozen=True):
     source: TableName | str  # a table in all its roles, or the name of one role
     target: TableName
     keys: tuple[tuple[str, str], ...]

@@ -1,7 +1,9 @@
 """From what a user typed to a star whose every name is known to exist."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from stardt import names, sql
 from stardt.engines.base import Engine
@@ -18,8 +20,7 @@ from stardt.star.selection import Lists, Selection, select_features
 from stardt.values import NUMBERS, ColumnType, Kind
 
 
-@dataclass(frozen=True)
-class StarSpec:
+class StarSpec(Struct, frozen=True):
     table: str | None = None
     target: str | None = None
     key: Sequence[str] = ()
@@ -32,8 +33,7 @@ class StarSpec:
     hashed: bool = False  # the learner draws rows by their hash
 
 
-@dataclass(frozen=True)
-class ResolvedStar:
+class ResolvedStar(Struct, frozen=True):
     definition: Definition
     found: Discovery
     selection: Selection

@@ -1,9 +1,9 @@
 """The tables of a star, each in its role, and the joins between them."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import names, sql
@@ -13,8 +13,7 @@ from stardt.sql import Expr
 ROOT = 0
 
 
-@dataclass(frozen=True)
-class Constant:
+class Constant(Struct, frozen=True):
     """A test such as `disp.type = 'OWNER'` that is part of a link."""
 
     column: str
@@ -25,8 +24,7 @@ class Constant:
         return sql.equal(sql.column(self.column, alias), sql.string(self.value))
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(Struct, frozen=True):
     name: str
     table: TableName
     parent: int | None = None
@@ -43,8 +41,7 @@ class Role:
         return [column for _, column in self.keys]
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(Struct, frozen=True, dict=True):
     """The root comes first, and every parent before its dimensions."""
 
     all: tuple[Role, ...]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from stardt import names
 from stardt.engines.catalog import Column
@@ -22,16 +23,14 @@ _AUDIT = re.compile(
 _KEY_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z0-9](Id|ID)")
 
 
-@dataclass(frozen=True)
-class Lists:
+class Lists(Struct, frozen=True):
     features: Sequence[str] | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     role: int
     column: str
     type: ColumnType
@@ -39,8 +38,7 @@ class Candidate:
     named: bool  # the user asked for it by name, so no rule of thumb leaves it out
 
 
-@dataclass
-class Selection:
+class Selection(Struct):
     candidates: list[Candidate] = field(default_factory=list)
     left_out: dict[Place, str] = field(default_factory=dict)
     roles_left_out: dict[int, str] = field(default_factory=dict)

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import sql
@@ -21,8 +21,7 @@ from stardt.survey.weights import Weights
 from stardt.values import Kind
 
 
-@dataclass(frozen=True)
-class Census:
+class Census(Struct, frozen=True):
     classes: Classes
     unlabelled: int
     weightless: int

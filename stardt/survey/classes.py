@@ -1,8 +1,9 @@
 """The classes of a target, and whether it is fit to be classified."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from stardt import sql
 from stardt.engines.dialect import Dialect
@@ -17,8 +18,7 @@ MOST_NUMBERS_AS_CLASSES = 20
 FEWEST_ROWS_TO_SUSPECT_AN_ID = 5
 
 
-@dataclass(frozen=True)
-class Classes:
+class Classes(Struct, frozen=True):
     """Numbers are in numeric order, and all else in code point order: false before true."""
 
     labels: tuple[str, ...]

@@ -3,7 +3,7 @@
 Such a root is then read once, where a survey and an encoding would read it several times.
 """
 
-from dataclasses import dataclass, replace
+from msgspec.structs import replace
 
 from stardt import log, sql
 from stardt.engines.base import Engine
@@ -20,8 +20,7 @@ REPEATS = 5  # sampled rows for each distinct one
 _LABEL, _ROWS = "stardt_label", "stardt_rows"
 
 
-@dataclass(frozen=True)
-class Condensed(Definition):
+class Condensed(Definition, frozen=True):
     @property
     def multiplicity(self) -> Expr:
         return self.roles.column(ROOT, _ROWS)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import sql
 from stardt.counts import Bins
@@ -29,8 +30,7 @@ NEAR_UNIQUE = 0.8
 FEW_COMBINATIONS = 20_000
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(Struct, frozen=True):
     role: int
     column: str
     type: ColumnType
@@ -39,15 +39,13 @@ class Feature:
     categories: tuple[str, ...] = ()  # by code, from 1
 
 
-@dataclass(frozen=True)
-class Features:
+class Features(Struct, frozen=True):
     kept: list[Feature]
     left_out: dict[Place, str]
     for_bitmaps: bool  # if so, a coarse feature has one bin, and its positions are 1, 2, 3, ...
 
 
-@dataclass(frozen=True)
-class _Look:
+class _Look(Struct, frozen=True):
     """One way to summarise columns. Those that share a look share a pass over their table."""
 
     source: RoleRows

@@ -6,10 +6,10 @@ exactly. One whose values a double cannot tell apart is ranked in the database i
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import sql
@@ -28,8 +28,7 @@ _COLUMNS_IN_A_PASS = 300
 MOST_PLACES = 22  # the greatest power of ten that a double holds
 
 
-@dataclass(frozen=True)
-class Positions:
+class Positions(Struct, frozen=True):
     type: ColumnType
     places: int = 0
     ranks: WorkTable | None = None

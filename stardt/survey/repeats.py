@@ -1,6 +1,6 @@
 """Numbering the equal rows of a root with no key once, and not at every pass over it."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from stardt import log
 from stardt.engines.base import Engine

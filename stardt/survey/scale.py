@@ -1,7 +1,9 @@
 """Whether a target is a quantity, and if so, how its values become integers that add exactly."""
 
 import math
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import sql
 from stardt.counts import Units
@@ -39,8 +41,7 @@ def with_task(engine: Engine, star: ResolvedStar, task: str | None) -> ResolvedS
     return replace(star, definition=replace(definition, target=replace(target, regression=True)))
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Struct, frozen=True):
     """A value less the centre is under 2**exponent, and is counted in 2**bits steps of that."""
 
     least: float

@@ -1,8 +1,9 @@
 """The rows of one role, for a look at its columns: all of them, a sample, or those in training."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import sql
@@ -14,8 +15,7 @@ from stardt.star.roles import ROOT
 _COUNTS = "stardt_counts"
 
 
-@dataclass(frozen=True)
-class RoleRows:
+class RoleRows(Struct, frozen=True):
     engine: Engine
     definition: Definition
     role: int

@@ -1,9 +1,9 @@
 """Queries that summarise many columns in one pass, and return a bounded amount for each."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
 from sqlglot import exp
 
 from stardt import sql
@@ -20,8 +20,7 @@ _FEATURE, _VALUE, _ROWS = sql.column("feature"), sql.column("value"), sql.column
 _DISTINCT, _TOTAL, _PLACE = sql.column("distinct"), sql.column("total"), sql.column("place")
 
 
-@dataclass
-class Summary:
+class Summary(Struct):
     distinct: int = 0
     rows: int = 0  # that have a value
     characters: int = 0

@@ -1,7 +1,9 @@
 """All that is read about a star before any counting, in order."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import log
 from stardt.engines.base import Engine
@@ -18,8 +20,7 @@ from stardt.survey.repeats import store_numbered
 from stardt.survey.weights import ClassWeight, with_classes
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Struct, frozen=True):
     rows: Definition  # to read the training table by: the star's own, or its condensed equal
     census: Census
     features: Features

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Real
+
+from msgspec import Struct
 
 from stardt import names, sql
 from stardt.engines.dialect import Dialect
@@ -19,8 +20,7 @@ BALANCED = "balanced"
 ClassWeight = str | Mapping[object, float]
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(Struct, frozen=True):
     greatest: float
     doublings: int  # by which a weight becomes an integer
     whole: bool  # they are whole numbers already

@@ -6,10 +6,10 @@ and laid out again by the true nodes once they have spread too far. A wrong gues
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from stardt import log, sql
 from stardt.counting.bitmaps import scanning

@@ -10,10 +10,10 @@ the index was made, so that the nodes grown from it each lie in few chunks.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import sql
@@ -31,8 +31,7 @@ MOST_BLOCK_WORDS = 4_000_000  # bounds the chunk of a cluster that has nearly al
 _POWERS = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Sliced:
+class Sliced(Struct, frozen=True, eq=False, dict=True):
     """One feature in an index. Coarse bins mean that its positions are its codes."""
 
     bins: Bins
@@ -55,15 +54,13 @@ class Sliced:
         return int(position if self.bins.coarse else np.searchsorted(self.bins.high, position) + 1)
 
 
-@dataclass(frozen=True)
-class BitmapIndex:
+class BitmapIndex(Struct, frozen=True):
     table: WorkTable | TableName
     features: Sequence[Sliced]
     labels: Integers  # each stored label's class
 
 
-@dataclass(frozen=True)
-class PackedRows:
+class PackedRows(Struct, frozen=True):
     """What an index is made from: (label, words), and `rows` if a row can stand for several."""
 
     table: WorkTable

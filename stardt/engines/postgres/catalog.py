@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from stardt.engines.base import Row
 from stardt.engines.catalog import Catalog, Column, ForeignKey, Table, TableName
@@ -42,8 +43,7 @@ def column_type(name: str, category: str, qualified: str, modifier: int) -> Colu
     return ColumnType(Kind.DECIMAL, digits - min(scale, 0), max(scale, 0))
 
 
-@dataclass(frozen=True)
-class Storage:
+class Storage(Struct, frozen=True):
     lockable: bool  # LOCK TABLE takes it
     pages: int | None  # of its largest part; None where rows have no ctid that we may read
 
