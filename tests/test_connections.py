@@ -188,13 +188,22 @@ def test_ctrl_c_stops_duckdb(duck, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("condition", "connections"), [("true", 3), ("now() > '2020-01-01'", 1)], ids=["plain", "clock"]
+    ("query", "connections"),
+    [
+        ("* FROM orders", 3),
+        ("* FROM orders WHERE current_date > '2020-01-01'", 1),
+        ("* FROM orders WHERE hidden_clock() > '2020-01-01'", 1),
+        ("*, row_number() OVER () FROM orders", 1),
+    ],
 )
-def test_a_view_is_shared_among_connections_unless_it_reads_the_clock(
-    postgres, condition, connections
+def test_a_view_is_shared_among_connections_only_if_each_would_see_the_same(
+    postgres, query, connections
 ):
     load_shop(postgres)
-    postgres.run(f"CREATE VIEW recent AS SELECT * FROM orders WHERE {condition}")
+    postgres.run(f"""
+        CREATE FUNCTION hidden_clock() RETURNS timestamptz STABLE LANGUAGE plpgsql
+        AS 'BEGIN RETURN now(); END';
+        CREATE VIEW recent AS SELECT {query}""")
     statements = []
     options = {"features": "kilos", "show_sql": lambda statement, _: statements.append(statement)}
     shared = grow(postgres.star("recent", "late", **options), jobs=3)
@@ -226,3 +235,16 @@ def test_what_comes_to_the_client_does_not_grow_with_the_rows(postgres, monkeypa
         sizes.append(sum(received))
     assert sizes[1] < 2 * sizes[0]
     assert sizes[1] < 280_000  # less than a byte for each row
+
+
+def test_an_error_in_a_callers_duckdb_transaction_is_named_and_leaves_no_setting():
+    with duckdb.connect(config={"threads": 2}) as connection:
+        connection.execute("""
+            CREATE VIEW v AS
+            SELECT i % 3 = 0 AS y, if(i = 50, 'fifty', i::text)::int AS x FROM range(99) r(i)""")
+        before = connection.execute(DUCKDB_SESSION).fetchall()
+        connection.execute("BEGIN")
+        with pytest.raises(stardt.InputError, match="fifty"):
+            grow(stardt.Star(connection, "v", "y"), jobs=1)
+        connection.execute("ROLLBACK")
+        assert connection.execute(DUCKDB_SESSION).fetchall() == before

@@ -94,7 +94,7 @@ def test_a_newer_foreign_or_edited_file_is_refused(tmp_path, change, message):
     ("place", "value", "message"),
     [
         ("trees", [], "a tree"),
-        ("classes", None, "classes: Input should be"),
+        ("classes", None, "got `null`.*classes"),
         ("dialect", "oracle", "dialect is unknown"),
         ("features.0.role", 7, "role that it does not have"),
         ("star.roles.all.1.parent", 1, "roles do not form a tree"),

@@ -70,16 +70,17 @@ class DuckDBEngine(Engine):
         if self._run("SELECT txid_current()") != self._run("SELECT txid_current()"):
             self._run("BEGIN")
             self._own_transaction = True
-        if self.access.works:
-            self._set("perfect_ht_threshold", SUBSCRIPT_BITS)
+            if self.access.works:  # in a caller's transaction, an error would bar setting it back
+                self._set(self._connection, "perfect_ht_threshold", SUBSCRIPT_BITS)
 
     def spread(self, jobs: int | None, size: int | None = None) -> None:
         if jobs:
-            self._set("threads", jobs)
+            # The setting is the database's, so a second connection can put it back after an error.
+            self._set(self._undo.enter_context(self._connection.cursor()), "threads", jobs)
 
-    def _set(self, setting: str, value: int) -> None:
+    def _set(self, restorer: duckdb.DuckDBPyConnection, setting: str, value: int) -> None:
         [(before,)] = self._run(f"SELECT current_setting('{setting}')")
-        self._undo.callback(self._run, f"SET {setting} = {int(before)}")
+        self._undo.callback(restorer.execute, f"SET {setting} = {int(before)}")
         self._run(f"SET {setting} = {int(value)}")
 
     def estimate_rows(self, table: TableName) -> int:

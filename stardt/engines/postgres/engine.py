@@ -39,7 +39,11 @@ _BINARY: dict[type, tuple[str, str]] = {
     np.float64: ("float8", ">f8"),
 }
 _PAGE_BYTES, _ROWS_A_PAGE = 8192, 100
-_UNSHARED = r'"(Foreign Scan|Function Scan|Custom Scan|Sample Scan|Limit|pg_temp\w*)"'
+# Steps of a plan whose rows do not depend on the order or the moment in which they are read.
+_STEADY_STEP = (
+    r"(Seq|Index|Index Only|Bitmap Heap|Bitmap Index|Subquery) Scan|Bitmap(And|Or)|Hash|Result|Sort"
+    r"|(Hash|Merge) Join|Nested Loop|(Merge )?Append|Gather( Merge)?|Materialize|Memoize"
+)
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _BEGIN_LATEST = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
@@ -114,8 +118,14 @@ class PostgresEngine(Engine):
         """Roughly, for a root that is a view; 0 if two connections might see other rows in it."""
         if self._root is None or not self._storage[self._root].lockable:
             return 0
-        plan = self._plan(f"SELECT * FROM {self._name(self._root)}")
-        if re.search(_UNSHARED, text := json.dumps(plan)) or re.search(sql.READS_CLOCK, text):
+        plan = self._plan(query := f"SELECT * FROM {self._name(self._root)}")
+        steps = re.findall(r'"Node Type": "([^"]*)"', json.dumps(plan))
+        text = "\n".join(line for (line,) in self._run(self._main, f"EXPLAIN VERBOSE {query}"))
+        if (
+            not all(re.fullmatch(_STEADY_STEP, step) for step in steps)
+            or re.search(rf"{sql.READS_CLOCK}|pg_temp", text)
+            or self._run(self._main, QUERIES["changing_functions"], {"text": text})
+        ):
             return 0
         return int(plan["Plan Rows"]) // _ROWS_A_PAGE + 1
 

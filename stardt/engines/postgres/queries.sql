@@ -100,6 +100,10 @@ SELECT relkind = 'v', obj_description(oid, 'pg_class') FROM wanted
 -- name: volatile
 SELECT DISTINCT proname::text FROM pg_proc WHERE proname = ANY(%(names)s) AND provolatile = 'v'
 
+-- name: changing_functions
+SELECT true FROM pg_proc
+WHERE provolatile <> 'i' AND strpos(%(text)s, quote_ident(proname) || '(') > 0 LIMIT 1
+
 -- name: type
 SELECT format_type(oid, NULL), typname::text, typcategory::text,
        typnamespace::regnamespace || '.' || quote_ident(typname), -1
