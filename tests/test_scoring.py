@@ -201,3 +201,12 @@ def test_extract_writes_each_tables_rows_at_a_node(db):
     assert db.run(f"SELECT * FROM {at}.regions") == [(0, "north", 0, 20)]
     with refused("no node 5; the nodes are 0 to 4"):
         model.extract(star, 5, into=at)
+
+
+def test_rows_whose_enforced_key_is_null_are_scored(db, model):
+    db.run("""
+        INSERT INTO customers VALUES (10, NULL, 30);
+        INSERT INTO orders VALUES (200, 10, 0, 4, NULL)""")
+    assert model.predict(db.star(), into="scores") == 201
+    db.run("INSERT INTO orders VALUES (201, NULL, 0, 4, NULL)")
+    assert model.predict(db.star(), into="scores") == 202

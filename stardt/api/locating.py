@@ -11,7 +11,7 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
 from stardt.errors import InputError
 from stardt.model.tree import Fitted
-from stardt.star.checks import check_links, has_key, orphan_count
+from stardt.star.checks import check_links, orphan_count
 from stardt.star.definition import Definition
 from stardt.star.expressions import Binder, Expression
 from stardt.star.resolve import StarSpec, bind_filters, check_steady
@@ -98,16 +98,12 @@ class Located(Struct, frozen=True):
         roles, matched = self.roles, {ROOT}
         if not self.engine.dialect.inner_joins_pay:
             return rows
-        enforced = self._enforced(used)
-        lacking = (
-            sql.select(
-                [sql.count(sql.negate(sql.coalesce(has_key(roles, role), sql.any_of([]))))],
-                roles.table(roles.parent(role)),
-            )
-            for role in enforced
-        )
-        for role, [(count,)] in zip(enforced, self.engine.rows_of_each(list(lacking)), strict=True):
-            if not count and roles.parent(role) in matched:
+        for role in self._enforced(used):
+            # Put so, a column's statistics can answer.
+            lacks_key = sql.any_of(map(sql.is_null, roles.foreign_key(role)))
+            lacking = sql.select([1], roles.table(roles.parent(role)), where=lacks_key, limit=1)
+            sure = roles.parent(role) in matched and not roles[role].parent_tests
+            if sure and not self.engine.rows(lacking):
                 matched.add(role)
         return _Matched(roles, where=rows.where, known=frozenset(matched))
 

@@ -56,6 +56,10 @@ class Condition(Struct, frozen=True):
         )
 
     def sql(self, model: Fitted, dialect: Dialect) -> Expr:
+        if self.at_most is not None and not self.takes_missing:
+            # NaN is above every number, so it fails this test without being made NULL first.
+            its = model.features[self.feature]
+            return self.test(model, dialect, model.star.roles.column(its.role, its.column))
         return self.test(model, dialect, feature_value(model, self.feature, dialect))
 
     def test(self, model: Fitted, dialect: Dialect, value: Expr) -> Expr:

@@ -21,7 +21,8 @@ def by_leaf(tree: Tree, test: Callable[[Condition], Expr], outcomes: Mapping[int
         if (split := tree.nodes[number].split) is None:
             branches[number], last[number], nesting[number] = [], outcomes[number], 0
             continue
-        tail = max(reversed(split.children), key=nesting.__getitem__)
+        # Among equals it is the child of missing values, whose test would be the longest.
+        tail = max([split.children[split.missing], *split.children], key=nesting.__getitem__)
         others = [(b, child) for b, child in enumerate(split.children) if child != tail]
         branches[number] = [
             (test(Condition.of(split, b)), sql.case(branches.pop(child), last[child]))
