@@ -22,10 +22,20 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def cells(text: str) -> int:
+    """The columns that printable text takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def aligned(table: list[list[str]]) -> list[str]:
     """The lines of a table whose columns are set to the right."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in table]
+    widths = [max(map(cells, column)) for column in zip(*table, strict=True)]
+    padded = ((" " * (w - cells(x)) + x for x, w in zip(row, widths, strict=True)) for row in table)
+    return ["  ".join(row).rstrip() for row in padded]
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

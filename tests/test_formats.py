@@ -1,23 +1,31 @@
 """A model as text, rules, nodes and SQL."""
 
+import os
+import pty
+import subprocess
+import sys
+
+import click
 import pytest
+from rich.cells import cell_len
 
 import stardt
 from tests.support.checks import assert_scored_as_counted, grow
+from tests.support.cli import succeed
 from tests.support.shop import load_shop
 
 
 def test_text_rules_and_nodes(db):
     model = grow(load_shop(db))
     assert str(model).splitlines() == [
-        "[0] all rows: false (80.0% of 200 rows)",
-        "├─ [1] orders.kilos <= 2.5: false (100.0% of 120 rows)",
-        "└─ [2] orders.kilos > 2.5: false (50.0% of 80 rows)",
-        "   ├─ [3] regions.name = 'north': true (100.0% of 40 rows)",
-        "   └─ [4] regions.name = 'south': false (100.0% of 40 rows)",
+        "[0] all rows                      200 rows   80.0% false",
+        "├─ [1] orders.kilos <= 2.5        120 rows  100.0% false",
+        "└─ [2] orders.kilos > 2.5          80 rows   50.0% false",
+        "   ├─ [3] regions.name = 'north'   40 rows  100.0% true",
+        "   └─ [4] regions.name = 'south'   40 rows  100.0% false",
     ]
     assert model.show(node=3) == (
-        "[3] orders.kilos > 2.5 and regions.name = 'north': true (100.0% of 40 rows)"
+        "[3] orders.kilos > 2.5 and regions.name = 'north'  40 rows  100.0% true"
     )
     assert model.show("rules", node=2).splitlines() == [
         "[3] IF orders.kilos > 2.5 AND regions.name = 'north' THEN true (100.0% of 40 rows)",
@@ -29,6 +37,45 @@ def test_text_rules_and_nodes(db):
         "0,1,0,1,,orders.kilos <= 2.5,120,false,120,0",
     ]
     assert model.importances == pytest.approx({"regions.name": 0.625, "orders.kilos": 0.375})
+
+
+def test_figures_line_up_after_wide_and_control_characters(duck):
+    values = ["東京都", "e\u0301", "🌧", "\x1b[2J", "plain"]
+    duck.table("t", "x text, y text", [(v, f"{v}!") for v in values] + [("plain", "plain!")])
+    lines = str(grow(duck.star("t", "y", features="x"), algorithm="id3")).splitlines()
+    assert len(lines) == 6
+    assert all(line.isprintable() for line in lines)
+    assert len({cell_len(line.partition("%")[0]) for line in lines}) == 1
+
+
+def test_a_long_test_does_not_widen_the_other_lines_of_a_narrow_screen(duck):
+    duck.table("t", "x text, y text", [("a", "a"), ("b" * 45, "b")] * 2)
+    lines = grow(duck.star("t", "y", features="x")).show(width=60).splitlines()
+    assert [len(line) < 60 for line in lines] == [True, True, False]
+
+
+def test_colour_is_for_a_terminal_that_wants_it(duck, tmp_path):
+    (model := grow(load_shop(duck))).save(path := tmp_path / "m.json")
+
+    def on_a_terminal(**variables):
+        ours, theirs = pty.openpty()
+        command = [sys.executable, "-m", "stardt", "show", path]
+        kept = {name: value for name, value in os.environ.items() if "COLOR" not in name}
+        with os.fdopen(ours, "rb", 0) as screen, os.fdopen(theirs, "wb") as output:
+            subprocess.check_call(command, stdout=output, env=kept | {"TERM": "xterm"} | variables)
+            return screen.read(4000).decode().replace("\r", "")
+
+    coloured = on_a_terminal(COLUMNS="100")
+    assert "\x1b[33m100.0% true\x1b[0m" in coloured
+    assert click.unstyle(coloured) == succeed("show", path).stdout == f"{model}\n"
+    assert on_a_terminal(COLUMNS="100", NO_COLOR="1") == f"{model}\n"
+
+
+def test_a_rule_shows_dates_as_dates(db):
+    days = [(f"2024-03-{day:02}", 10 < day < 20) for day in range(1, 30, 2)]
+    db.table("t", "day date, y boolean", days)
+    rules = grow(db.star("t", "y")).show("rules")
+    assert "IF '2024-03-10' < t.day <= '2024-03-20' THEN true" in rules
 
 
 def test_sql_runs_on_either_engine_and_selects_a_nodes_rows(postgres, duck):

@@ -8,6 +8,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import stardt
+from stardt.model.metrics import Tallies, of_classes
 from tests.support.checks import grow
 from tests.support.cli import refuse, succeed
 from tests.support.samples import Sample, scores, star_of
@@ -41,6 +42,22 @@ def test_the_metrics_of_classes_are_scikit_learns(db, learner, target):
     assert result.auc == (
         pytest.approx(metrics.roc_auc_score(y, chance)) if target == "two" else None
     )
+    if target == "two":
+        curve = np.stack(metrics.roc_curve(y, chance, drop_intermediate=False)[:2], axis=1)
+        assert np.array(result.roc) == pytest.approx(curve, abs=1e-6)
+    else:
+        assert result.roc == []
+
+
+def test_a_long_roc_curve_is_thinned_and_keeps_its_area():
+    random = np.random.default_rng(0)
+    chance = random.random(20_000)
+    actual, rows = (random.random(20_000) < chance).astype(int), np.ones(20_000, int)
+    tallies = Tallies.of_leaves(np.stack([1 - chance, chance], axis=1), actual, rows)
+    result = of_classes(["no", "yes"], tallies)
+    assert len(result.roc) <= 202
+    assert (result.roc[0], result.roc[-1]) == ([0, 0], [1, 1])
+    assert metrics.auc(*zip(*result.roc, strict=True)) == pytest.approx(result.auc, abs=1e-3)
 
 
 @pytest.mark.parametrize("learner", ["tree", "forest"])

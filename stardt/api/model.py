@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from stardt.errors import InputError
 from stardt.files import check_writable
 from stardt.learning.settings import check_whole
 from stardt.log import counted, remark
-from stardt.model import file, formats
+from stardt.model import file, formats, outline
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
@@ -130,8 +131,14 @@ class Model:
         dialect: str | None = None,
         node: int | None = None,
         tree: int | None = None,
+        *,
+        color: bool = False,
+        width: int | None = None,
     ) -> str:
-        """The trees, or one `tree` from `node` down, as text, rules, nodes or sql."""
+        """The trees, or one `tree` from `node` down, in one of FORMATS.
+
+        `color` and `width` suit text to a terminal.
+        """
         format, model = names.find(format, FORMATS, "format"), self.fitted
         if format == "sql":
             return self.to_sql(dialect, node, tree)
@@ -144,7 +151,9 @@ class Model:
         self._check_place(node, tree)
         if format == "nodes":
             return formats.as_nodes(model, node or 0, tree)
-        draw = formats.as_text if format == "text" else formats.as_rules
+        if format == "rules":
+            return formats.each_tree(model, formats.as_rules, tree, node or 0)
+        draw = partial(outline.as_text, color=color, width=width)
         return formats.each_tree(model, draw, tree, node or 0)
 
     def _check_place(self, node: int | None, tree: int | None) -> None:

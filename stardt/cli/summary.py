@@ -4,15 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from stardt.api.model import Model
+from stardt.cli.terminal import screen
 from stardt.log import counted, printable
-from stardt.model.formats import as_complexity, as_text
+from stardt.model.formats import as_complexity, kind_of, validation_title
+from stardt.model.outline import as_text
 from stardt.model.tree import Fitted
 
 MOST_NODES_DRAWN = 40  # of a saved model; past this, only its top is drawn
 TOP_DEPTH = 3
 MOST_FEATURES_NAMED = 8
 MOST_SUBTREES_LISTED = 12
-_VALIDATIONS = {"forest": "Out of bag", "boost": "On the rows that stopped it"}
 
 
 def facts(model: Model) -> dict[str, Any]:
@@ -66,8 +67,7 @@ def describe(model: Model, saved: Path | None, whole: bool) -> str:
     if fitted.complexity:
         lines += ["", *as_complexity(fitted, most=MOST_SUBTREES_LISTED).splitlines()]
     if model.validation:
-        title = _VALIDATIONS.get(str(fitted.learner["algorithm"]), "Cross-validated")
-        lines += ["", f"{title}: {model.validation.headline}."]
+        lines += ["", f"{validation_title(fitted)}: {model.validation.headline}."]
     if top := list(model.importances.items())[:MOST_FEATURES_NAMED]:
         lines += ["", "Features that mattered most (would each be known at prediction time?):"]
         lines += [f"  {share:6.1%}  {name}" for name, share in top]
@@ -75,21 +75,21 @@ def describe(model: Model, saved: Path | None, whole: bool) -> str:
         lines.append(f"By table: {', '.join(f'{name} {share:.1%}' for name, share in tables)}.")
     if model.evaluation:
         lines += ["", "On rows kept out of training:", *str(model.evaluation).splitlines()]
-    drawn = [] if fitted.is_ensemble else [as_text(fitted, depth=TOP_DEPTH if cut else None), ""]
+    depth = TOP_DEPTH if cut else None
+    drawn = [] if fitted.is_ensemble else [as_text(fitted, depth=depth, **screen()), ""]
     return "\n".join([*drawn, *map(printable, lines)])
 
 
 def _headline(fitted: Fitted, known: dict[str, Any]) -> tuple[str, str]:
-    kind, size = f"{known['task'].capitalize()} tree", counted(known["leaves"], "leaf", "leaves")
+    size = counted(known["leaves"], "leaf", "leaves")
     if fitted.is_ensemble:
-        kind = "Gradient boosting" if fitted.learner["algorithm"] == "boost" else "Random forest"
         size, fit = f"{counted(known['trees'], 'tree')}, {size}", ""
     elif fitted.classes:
         fit = f"; right on {known['training_accuracy']:.1%} of those rows"
     else:
         fit = f"; RMSE {known['training_rmse']:.6g} on those rows"
     return (
-        f"{kind} for {fitted.target.expression.text}: {size}, depth {known['depth']}.",
+        f"{kind_of(fitted)} for {fitted.target.expression.text}: {size}, depth {known['depth']}.",
         f"Learned from {counted(known['rows'], 'row')} and "
         f"{counted(len(known['features']), 'feature')} in {known['seconds']:.1f} s{fit}.",
     )

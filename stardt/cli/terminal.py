@@ -62,6 +62,16 @@ def _working(debug: bool) -> Iterator[None]:
         raise click.exceptions.Exit(2 if isinstance(error, InputError) else 1) from None
 
 
+def screen() -> dict[str, Any]:
+    """How to draw a tree for standard output: in a pipe, plainly."""
+    if not sys.stdout.isatty():
+        return {}
+    from rich.console import Console
+
+    console = Console()
+    return {"color": bool(console.color_system) and not console.no_color, "width": console.width}
+
+
 def listing(records: Sequence[Any], if_none: str) -> Result:
     return "\n".join(map(str, records)) or if_none, [to_builtins(record) for record in records]
 

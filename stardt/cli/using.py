@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.terminal import Result, command
+from stardt.cli.terminal import Result, command, screen
 from stardt.log import counted, printable
 
 model_argument = click.argument("model")
@@ -28,8 +28,10 @@ def show(model: str, source: str | None, **given: Any) -> Result:
     MODEL is a model file, or the name of a model in the database.
     """
     loaded = stardt.load(model, source)
-    text = loaded.show(**given)
-    return text, lambda: {"text": text, "nodes": loaded.nodes(given["node"] or 0, given["tree"])}
+    return loaded.show(**given, **screen()), lambda: {
+        "text": loaded.show(**given),
+        "nodes": loaded.nodes(given["node"] or 0, given["tree"]),
+    }
 
 
 @command

@@ -1,36 +1,36 @@
-"""A model as people and programs read it: a drawn tree, rules, or a table of nodes."""
+"""A model as people and programs read it: rules, or a table of nodes."""
 
 import csv
 import io
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from stardt.errors import InputError
 from stardt.log import aligned, counted, printable
 from stardt.model.conditions import Condition, merged
-from stardt.model.tree import Fitted
+from stardt.model.tree import Fitted, Node
 
-LIST_WIDTH = 50  # characters of categories on a line of the drawn tree; other forms list them all
+LIST_WIDTH = 50  # characters of categories in a drawn tree; other forms list them all
+_ENSEMBLES = {"forest": "Random forest", "boost": "Gradient boosting"}
+_VALIDATIONS = {"forest": "Out of bag", "boost": "On the rows that stopped it"}
 
 Record = dict[str, str | float | None]
 
 
-def as_text(model: Fitted, top: int = 0, depth: int | None = None) -> str:
-    tree = model.tree
-    title = " and ".join(c.words(model, LIST_WIDTH) for c in merged(tree.path(top)))
-    lines = [f"[{top}] {title or 'all rows'}: {_outcome(model, top)}"]
-    indents = {top: ""}
-    for node in tree.subtree(top)[1:]:
-        if depth is not None and tree.depths[node] > depth:
-            continue
-        step = tree.steps[node]
-        is_last = node == step.split.children[-1]
-        indents[node] = indents[step.parent] + ("   " if is_last else "│  ")
-        test = Condition.of(step.split, step.branch).words(model, LIST_WIDTH)
-        fork = "└─" if is_last else "├─"
-        more = " ..." if tree.depths[node] == depth and tree.nodes[node].split else ""
-        lines.append(f"{indents[step.parent]}{fork} [{node}] {test}: {_outcome(model, node)}{more}")
-    return "\n".join(map(printable, lines))
+def kind_of(model: Fitted) -> str:
+    if model.is_ensemble:
+        return _ENSEMBLES.get(str(model.learner["algorithm"]), "Ensemble")
+    return "Classification tree" if model.classes else "Regression tree"
+
+
+def validation_title(model: Fitted) -> str:
+    return _VALIDATIONS.get(str(model.learner["algorithm"]), "Cross-validated")
+
+
+def heading(model: Fitted, node: int, top: int = 0) -> str:
+    """The test that leads to a node of a drawn tree. That at the top has all of its tests."""
+    path = model.tree.path(node) if node == top else [model.tree.steps[node]]
+    return " and ".join(c.words(model, LIST_WIDTH) for c in merged(path)) or "all rows"
 
 
 def as_rules(model: Fitted, top: int = 0) -> str:
@@ -53,15 +53,19 @@ def each_tree(model: Fitted, draw: Callable[[Fitted, int], str], tree: int | Non
     """The model's trees, or one of them, as `as_text` or `as_rules` gives each."""
     if not model.is_ensemble:
         return draw(model.member(tree or 0), top)
-    parts = [printable(f"{_how_combined(model)}.")]
-    for number in _numbers(model, tree):
-        whose = model.classes[number % len(model.start)] if len(model.start) > 1 else None
-        title = printable(f"Tree {number}" + ("" if whose is None else f", for {whose}"))
-        parts.append(f"{title}\n{draw(model.member(number), top)}")
+    parts = [printable(f"{how_combined(model)}.")]
+    for number in tree_numbers(model, tree):
+        parts.append(f"{printable(tree_title(model, number))}\n{draw(model.member(number), top)}")
     return "\n\n".join(parts)
 
 
-def _how_combined(model: Fitted) -> str:
+def tree_title(model: Fitted, number: int) -> str:
+    if len(model.start) > 1:
+        return f"Tree {number}, for {model.classes[number % len(model.start)]}"
+    return f"Tree {number}"
+
+
+def how_combined(model: Fitted) -> str:
     trees, starts = counted(len(model.trees), "tree"), [f"{x:.6g}" for x in model.start]
     if not starts:
         return f"The mean of {trees}"
@@ -71,12 +75,12 @@ def _how_combined(model: Fitted) -> str:
     return f"{whole} {starts[0]} plus the sum of {trees}"
 
 
-def _numbers(model: Fitted, tree: int | None) -> Iterable[int]:
+def tree_numbers(model: Fitted, tree: int | None) -> Sequence[int]:
     return range(len(model.trees)) if tree is None else [tree]
 
 
 def node_records(model: Fitted, top: int = 0, tree: int | None = None) -> list[Record]:
-    return [r for t in _numbers(model, tree) for r in _records(model.member(t), t, top)]
+    return [r for t in tree_numbers(model, tree) for r in _records(model.member(t), t, top)]
 
 
 def _records(model: Fitted, place: int, top: int) -> Iterator[Record]:
@@ -126,12 +130,18 @@ def _outcome(model: Fitted, number: int) -> str:
     node = model.tree.nodes[number]
     rows = counted(node.rows, "row")
     if node.value is None:
-        share = node.counts[node.prediction] / node.rows
-        return f"{model.classes[node.prediction]} ({share:.1%} of {rows})"
+        return f"{answer(model, node)} ({node.counts[node.prediction] / node.rows:.1%} of {rows})"
+    return f"{answer(model, node)} ({rows})"
+
+
+def answer(model: Fitted, node: Node) -> str:
+    """A node's class, its mean, or what it adds to a margin."""
+    if node.value is None:
+        return model.classes[node.prediction]
     if model.is_boosted:
-        return f"{node.value:+.4g} ({rows})"
+        return f"{node.value:+.4g}"
     spread = "" if node.deviation is None else f" ± {node.deviation:.3g}"
-    return f"{node.value:.{_digits(model)}g}{spread} ({rows})"
+    return f"{node.value:.{_digits(model)}g}{spread}"
 
 
 def _digits(model: Fitted) -> int:

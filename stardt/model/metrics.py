@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from stardt.counts import Floats, Integers
 from stardt.log import aligned, printable
@@ -14,6 +14,7 @@ from stardt.log import aligned, printable
 LEAST_PROBABILITY = 1e-15  # keeps the log loss finite when a pure leaf is wrong
 MOST_CLASSES_SHOWN = 12
 CALIBRATION_BINS = 10
+ROC_STEPS = 50  # along each axis; of the points within one step, the first and last are kept
 _DIGITS = 10  # beyond these, a sum of floats depends on the order of the rows
 
 
@@ -70,6 +71,7 @@ class ClassEvaluation(Evaluation, frozen=True, kw_only=True):
     # its rows, their mean chance, and the share of them for which that class was right.
     calibration: list[dict[str, float]]
     unknown_class: int  # rows of a class that training never saw; they count as wrong
+    roc: list[list[float]] = field(default_factory=list)  # [false, true] positive rates
 
     @property
     def headline(self) -> str:
@@ -135,12 +137,14 @@ def of_classes(classes: Sequence[str], tallies: Tallies) -> ClassEvaluation:
     }
     counted = [1] if known == 2 else np.flatnonzero(said + truly)
     precision, recall, f1 = (float(rate[counted].mean()) for rate in rates.values())
+    curve = _curve(tallies) if known == 2 and truly.all() else None
     return ClassEvaluation(
         rows=total,
         accuracy=float(right.sum() / total),
         baseline=float(truly.max() / total),
         log_loss=_steady(tallies.loss.sum() / total),
-        auc=_auc(tallies.grade, rows * (actual == 0), rows * (actual == 1)) if known == 2 else None,
+        auc=None if curve is None else _auc(*curve),
+        roc=[] if curve is None else _roc(*curve),
         precision=precision,
         recall=recall,
         f1=f1,
@@ -167,11 +171,22 @@ def of_errors(
     )
 
 
-def _auc(scores: Floats, negatives: Integers, positives: Integers) -> float | None:
-    rank = np.unique(scores, return_inverse=True)[1]
-    low, high = np.bincount(rank, negatives), np.bincount(rank, positives)
-    pairs = low.sum() * high.sum()
-    return float((high * (np.cumsum(low) - low / 2)).sum() / pairs) if pairs else None
+def _curve(tallies: Tallies) -> tuple[Floats, Floats]:
+    """The rows of the first class and of the second at each grade, from the lowest."""
+    rank = np.unique(tallies.grade, return_inverse=True)[1]
+    low, high = (np.bincount(rank, tallies.rows * (tallies.actual == k)) for k in (0, 1))
+    return low.astype(np.float64), high.astype(np.float64)
+
+
+def _auc(low: Floats, high: Floats) -> float:
+    return float((high * (np.cumsum(low) - low / 2)).sum() / (low.sum() * high.sum()))
+
+
+def _roc(low: Floats, high: Floats) -> list[list[float]]:
+    points = np.stack([np.cumsum([0, *rows[::-1]]) / rows.sum() for rows in (low, high)], axis=1)
+    moves = np.diff(np.floor(points.sum(axis=1) * ROC_STEPS)) > 0
+    kept = np.append(moves, True) | np.append(True, moves)
+    return [[round(x, 6), round(y, 6)] for x, y in points[kept].tolist()]
 
 
 def _calibration(tallies: Tallies, came_true: np.ndarray) -> list[dict[str, float]]:
