@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 from stardt import names
 from stardt.api.model import Model, Training
@@ -27,6 +27,10 @@ from stardt.star.holdout import HoldoutSpec
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from stardt.api.dry_run import TrainingPlan
+
+_Out = str | os.PathLike[str] | None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -81,10 +85,24 @@ class Learner(ABC):
             **more,
         )
 
+    @overload
+    def fit(self, star: Star, out: _Out = None, name: str | None = None) -> Model: ...
+
+    @overload
+    def fit(self, star: Star, *, dry_run: Literal[True]) -> "TrainingPlan": ...
+
     def fit(
-        self, star: Star, out: str | os.PathLike[str] | None = None, name: str | None = None
-    ) -> Model:
-        """Learn a model from the star. Save it to `out`, and register it as `name`, if given."""
+        self, star: Star, out: _Out = None, name: str | None = None, *, dry_run: bool = False
+    ) -> "Model | TrainingPlan":
+        """Learn a model from the star. Save it to `out`, and register it as `name`, if given.
+
+        A `dry_run` learns and saves nothing, and returns the plan.
+        """
+        if dry_run:
+            from stardt.api.dry_run import plan_of
+
+            with star.session(Access.WORK) as engine:
+                return plan_of(engine, star.spec, self.request())
         if name is not None:
             from stardt.api.registering import fit_and_register
 

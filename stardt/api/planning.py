@@ -11,7 +11,7 @@ from stardt.api.locating import locate
 from stardt.api.request import Request
 from stardt.api.spec import Options
 from stardt.api.star import Star, comma_list
-from stardt.api.training import check_branches
+from stardt.api.training import open_star, survey_star
 from stardt.engines.base import Engine
 from stardt.errors import InputError
 from stardt.indexes import tables
@@ -22,11 +22,9 @@ from stardt.registry import routines, templates
 from stardt.registry.templates import Stored
 from stardt.star.checks import orphan_count
 from stardt.star.definition import Definition
-from stardt.star.resolve import StarSpec, resolve
+from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
 from stardt.survey.classes import MOST_CLASSES, class_text, too_many_classes
-from stardt.survey.scale import with_task
-from stardt.survey.survey import survey
 
 _FREE_IN_SQL = ("max_depth", "max_bins")
 
@@ -59,22 +57,11 @@ def plan_training(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fit
         return _stand_in(engine, contents.star), None
     if spec.target is None:
         raise InputError("name what to predict with target, in [train]")
-    star = with_task(engine, resolve(engine, spec), request.asked_task)
-    if star.definition.is_regression:
-        request.for_regression()  # which refuses options for classes
+    star, settings = open_star(engine, spec, request)
     if obstacle(spec, request):
         return _stand_in(engine, star.definition, bool(request.ensemble)), None
 
-    settings = request.settings
-    settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
-    seen = survey(
-        engine,
-        star,
-        star.used_dimensions,
-        max_bins=settings.max_bins,
-        classify_any=bool(request.task),
-    )
-    check_branches(star.definition, seen.features.kept, settings)
+    seen = survey_star(engine, star, settings, replace(request, strategy="fold", jobs=None))
     # A column that does not vary today may do so on the night.
     features = tuple(
         Feature(c.role, c.column, c.type, c.categorical)

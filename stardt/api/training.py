@@ -27,49 +27,65 @@ from stardt.learning.settings import MOST_BRANCHES, Settings
 from stardt.model import tree
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
-from stardt.star.resolve import StarSpec, resolve
+from stardt.star.resolve import ResolvedStar, StarSpec, resolve
 from stardt.survey.census import Census
 from stardt.survey.classes import check_classes
 from stardt.survey.features import Feature
 from stardt.survey.scale import with_task
-from stardt.survey.survey import survey
+from stardt.survey.survey import Survey, survey
 from stardt.values import NUMBERS
 
 
-def train(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
-    """The model, and the remarks that were made on the way."""
-    settings, task, strategy = request.settings, request.asked_task, request.strategy
+def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[ResolvedStar, Settings]:
+    """The star with its task decided, and the settings that follow from that."""
     if spec.table is None:
         raise InputError("name the root table with --table, or a stored index with --index")
     if spec.target is None:
         raise InputError("name what to predict with --target")
-    if strategy == "bitmap":
+    if request.strategy == "bitmap":
         check_unweighted(spec.weight, "--strategy bitmap")
-    star = with_task(engine, resolve(engine, spec), task)
-    if star.definition.is_regression:
-        settings = request.for_regression()
-    settings = replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
-    choice = partial(bitmap_choice, strategy, engine.dialect.costs)
+    star = with_task(engine, resolve(engine, spec), request.asked_task)
+    settings = request.for_regression() if star.definition.is_regression else request.settings
+    return star, replace(settings, max_bins=settings.max_bins or settings.traits.max_bins)
+
+
+def survey_star(
+    engine: Engine,
+    star: ResolvedStar,
+    settings: Settings,
+    request: Request,
+    sample: int | None = None,
+) -> Survey:
+    """Look at the data, or a `sample` of so many rows, and refuse what the learner cannot take."""
+    choice = partial(bitmap_choice, request.strategy, engine.dialect.costs)
     seen = survey(
         engine,
         star,
         star.used_dimensions,
         jobs=request.jobs,
         max_bins=settings.max_bins,
-        classify_any=bool(task),
+        classify_any=bool(request.asked_task),
         class_weight=request.class_weight,
         bitmap_choice=None if request.draws_rows else choice,
+        sample=sample,
     )
+    check_branches(star.definition, seen.features.kept, settings)
+    return seen
+
+
+def train(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
+    """The model, and the remarks that were made on the way."""
+    star, settings = open_star(engine, spec, request)
+    seen = survey_star(engine, star, settings, request)
     census, features = seen.census, seen.features.kept
-    check_branches(star.definition, features, settings)
     problem = Problem(engine, seen.rows, census, features, settings, request.seed)
-    for remark in remarks_on(star.definition, census, features, task):
+    for remark in remarks_on(star.definition, census, features, request.asked_task):
         problem.remark(remark)
 
     def counter() -> Counter:
         layout = problem.layout
         if not seen.features.for_bitmaps:
-            return StarCounter(engine, seen.rows, layout, census, strategy)
+            return StarCounter(engine, seen.rows, layout, census, request.strategy)
         rows = pack_rows(engine, seen.rows, layout, census)
         every_bin, depth = settings.traits.multiway_ranges, settings.depth_limit
         index = guessed_index(engine, rows, every_bin, depth, guesser(settings))
@@ -115,9 +131,9 @@ def _model(
     )
 
 
-def train_on_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
-    """As `train`, reading nothing but the index's two tables."""
-    settings, task = request.settings, request.task
+def open_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[OpenIndex, Settings]:
+    """As `open_star` and `survey_star`, from what the index says of itself."""
+    settings = request.settings
     index = tables.find(engine, str(request.index))
     if index.bits not in engine.catalog.tables:
         raise damaged(str(index), f"{index.bits} is gone")
@@ -132,12 +148,19 @@ def train_on_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fi
         )
     settings = replace(settings, max_bins=bins)
     opened = OpenIndex(index, contents, chosen_features(contents, spec, str(index)))
-    census, features = opened.census, opened.features
-    check_classes(star, census.classes, bool(task))
-    check_branches(star, features, settings)
+    check_classes(star, opened.census.classes, bool(request.task))
+    check_branches(star, opened.features, settings)
+    return opened, settings
+
+
+def train_on_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
+    """As `train`, reading nothing but the index's two tables."""
+    opened, settings = open_index(engine, spec, request)
+    index, contents, every_bin = opened.name, opened.contents, settings.traits.multiway_ranges
+    star, census, features = contents.star, opened.census, opened.features
     problem = Problem(engine, star, census, features, settings)
     problem.remark(f"Using the index {index}, which holds the rows as of {contents.as_of}.")
-    for remark in remarks_on(star, census, features, task):
+    for remark in remarks_on(star, census, features, request.task):
         problem.remark(remark)
     fit = fit_tree(problem, partial(opened.counter, engine, request.jobs, every_bin))
     more = {"index": str(index), "index_as_of": contents.as_of}

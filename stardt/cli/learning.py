@@ -48,7 +48,10 @@ def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) 
 @o.together(o.source, o.star, o.weight, o.learner, o.spec)
 @o.option("--out", "MODEL.json", "Save the model here.", type=Path)
 @o.option("--name", "NAME", "Register the model as the next version of this name.")
-def train(out: Path | None, name: str | None, spec: str | None, **given: Any) -> Result:
+@o.flag("--dry-run", "Print the plan and the temp space that it needs, and learn nothing.")
+def train(
+    out: Path | None, name: str | None, spec: str | None, dry_run: bool, **given: Any
+) -> Result:
     """Learn a model from a table and the tables that its keys lead to.
 
     SOURCE is a PostgreSQL URL or a DuckDB file.
@@ -56,6 +59,10 @@ def train(out: Path | None, name: str | None, spec: str | None, **given: Any) ->
     from stardt.api.learners import learner
     from stardt.cli import summary
 
+    if dry_run:
+        options = stardt.load_spec(spec or {})
+        plan = options.learner(**given).fit(options.star(**given), dry_run=True)
+        return str(plan), to_builtins(plan)
     if spec:
         options = stardt.load_spec(spec)
         model, out = options.fit(out=out, name=name, **given), out or options.train.get("out")

@@ -30,7 +30,7 @@ class _BinEnds(Positions, frozen=True):
 
 class OpenIndex:
     def __init__(self, name: IndexName, contents: Contents, chosen: Sequence[int]) -> None:
-        star = contents.star
+        self.name, self.contents, star = name, contents, contents.star
         opened = [_opened(contents.features[f], f) for f in chosen]
         self.features = [feature for feature, _ in opened]
 
@@ -44,11 +44,14 @@ class OpenIndex:
         self._index = BitmapIndex(name.bits, [sliced for _, sliced in opened], labels)
         self._bytes = contents.places * sum(sliced.width for _, sliced in opened) // 8
 
-    def counter(self, engine: Engine, jobs: int | None, every_bin: bool) -> BitmapCounter:
+    def spread(self, engine: Engine, jobs: int | None) -> list[sql.Expr]:
+        """For each connection, the test for its chunks."""
         engine.spread(jobs, self._bytes)
         count = len(engine.shards("bits"))
-        shards = [sql.equal(sql.remainder(sql.column("chunk"), count), i) for i in range(count)]
-        return BitmapCounter(engine, self._index, shards, every_bin)
+        return [sql.equal(sql.remainder(sql.column("chunk"), count), i) for i in range(count)]
+
+    def counter(self, engine: Engine, jobs: int | None, every_bin: bool) -> BitmapCounter:
+        return BitmapCounter(engine, self._index, self.spread(engine, jobs), every_bin)
 
 
 def _opened(stored: IndexedFeature, place: int) -> tuple[Feature, Sliced]:

@@ -17,6 +17,7 @@ from stardt.survey.classes import check_classes, check_not_key
 from stardt.survey.condensing import condense
 from stardt.survey.features import BitmapChoice, Features, profile_features
 from stardt.survey.repeats import store_numbered
+from stardt.survey.sampling import sampled
 from stardt.survey.weights import ClassWeight, with_classes
 
 
@@ -24,6 +25,7 @@ class Survey(Struct, frozen=True):
     rows: Definition  # to read the training table by: the star's own, or its condensed equal
     census: Census
     features: Features
+    share: float = 1  # of the root's rows that were looked at; the census is scaled up from them
 
 
 def survey(
@@ -37,26 +39,35 @@ def survey(
     class_weight: ClassWeight | None = None,
     claim: TableName | None = None,
     bitmap_choice: Callable[[Definition, Census], BitmapChoice | None] | None = None,
+    sample: int | None = None,
 ) -> Survey:
-    """Begin the session's snapshot and look at the data, refusing what cannot be learned from."""
+    """Begin the session's snapshot and look at the data, refusing what cannot be learned from.
+
+    With a `sample` of so many rows the answer is a forecast, and unfit to train by.
+    """
     engine.begin(star.tables(dimensions), claim)
-    rows, census = count_rows(engine, star, dimensions, jobs)
+    check_not_key(star.definition)
+    star, share = sampled(engine, star, sample) if sample else (star, 1)
+    rows = _checked_rows(engine, star, dimensions)
+    if share == 1:
+        _spread(engine, star, rows, jobs)
+    census = take_census(engine, star, rows, dimensions)
     if star.definition.target and not census.scale:
         check_classes(star.definition, census.classes, classify_any)
     if class_weight is not None:
         census = replace(census, weights=with_classes(census.weights, census.classes, class_weight))
     candidates = star.selection.candidates
     log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
-    choice = bitmap_choice and bitmap_choice(rows, census)
+    whole = replace(census, reached={role: round(n / share) for role, n in census.reached.items()})
+    choice = bitmap_choice and bitmap_choice(rows, whole)
     features = profile_features(engine, rows, candidates, census, max_bins, choice)
-    return Survey(rows, census, features)
+    if share < 1:  # only now, since no other connection has the sample
+        _spread(engine, star, rows, jobs)
+    return Survey(rows, whole, features, share)
 
 
-def count_rows(
-    engine: Engine, star: ResolvedStar, dimensions: list[int], jobs: int | None
-) -> tuple[Definition, Census]:
+def _checked_rows(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Definition:
     definition, found = star.definition, star.found
-    check_not_key(definition)
     log.progress(f"Checking {log.counted(1 + len(dimensions), 'table')}")
     check_links(engine, found.roles, found.tables, dimensions)
     if definition.key != found.tables[ROOT].primary_key:
@@ -64,9 +75,10 @@ def count_rows(
     numbered = store_numbered(engine, definition)
     root = replace(star, definition=numbered or definition)
     condensed = None if star.hashed else condense(engine, root, dimensions)
-    stored = condensed or numbered
-    # The clock differs between transactions, and so between connections.
-    if not stored and not any(expression.reads_clock for expression in definition.expressions):
+    return condensed or numbered or definition
+
+
+def _spread(engine: Engine, star: ResolvedStar, rows: Definition, jobs: int | None) -> None:
+    """Other connections have neither this one's stored root nor its clock."""
+    if rows is star.definition and not any(e.reads_clock for e in rows.expressions):
         engine.spread(jobs)
-    rows = stored or definition
-    return rows, take_census(engine, star, rows, dimensions)

@@ -1,0 +1,33 @@
+"""A sample of the root in its place, for a quick look at a long table."""
+
+from msgspec.structs import replace
+
+from stardt import sql
+from stardt.engines.base import Engine
+from stardt.engines.catalog import TableName
+from stardt.sql import Expr
+from stardt.star.resolve import ResolvedStar
+from stardt.star.roles import ROOT, Roles
+
+
+def sampled(engine: Engine, star: ResolvedStar, rows: int) -> tuple[ResolvedStar, float]:
+    """The star over about so many of the rows that pass its filters, and their share of those."""
+    roles, dialect = star.found.roles, engine.dialect
+    table, alias = roles[ROOT].table, roles.aliases[ROOT]
+    filtered = replace(star.definition, holdout=None)
+
+    def select(columns: dict[str, Expr], share: float) -> Expr:
+        source, chosen = engine.sample(table, alias, share)
+        return filtered.rows(dialect, columns, root=source, where=[chosen])
+
+    if (share := rows / max(engine.estimate_rows(table), 1)) >= 1:
+        return star, 1
+    [(passing,)] = engine.rows(select({"rows": sql.count()}, share))
+    if (share := share * rows / max(passing, 1)) >= 1 or not passing:
+        return star, 1
+    names = [column.name for column in star.found.tables[ROOT].columns.values() if column.readable]
+    stored = engine.store("sample", select(sql.columns(names, alias), share))
+    root = replace(roles[ROOT], table=TableName(stored.schema, stored.name))
+    roles = Roles((root, *roles.all[1:]))
+    definition, found = replace(star.definition, roles=roles), replace(star.found, roles=roles)
+    return replace(star, definition=definition, found=found), share
