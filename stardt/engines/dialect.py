@@ -111,6 +111,14 @@ class Dialect(ABC):
         scaled = sql.multiply(self.position(column, kind), self.double(10**places))
         return sql.cast(scaled, "bigint")  # which rounds
 
+    def truncated(self, double: Expr) -> Expr:
+        """A double of any size with its fraction cut off, toward zero. It stays a double."""
+        return sql.call("trunc", double)
+
+    def summable(self, exact: Expr) -> Expr:
+        """An integer or a decimal, in a type whose `sum` neither rounds nor overflows."""
+        return exact
+
     def in_memory(self, array: Expr) -> Expr:
         """A long stored array, read once and not at each place where it is used."""
         return array
