@@ -11,6 +11,7 @@ for boosting, the sum of their squares.
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -122,6 +123,12 @@ class Histogram(Struct, frozen=True, eq=False):
     @property
     def any_open(self) -> bool:
         return bool(self.grid.open[self.cells].any())
+
+    def by_feature(self) -> list["Histogram"]:
+        ends = np.searchsorted(self.cells, [*self.grid.first, self.grid.size])
+        return [
+            Histogram(self.grid, self.cells[a:b], self.stats[..., a:b]) for a, b in pairwise(ends)
+        ]
 
     def minus(self, parts: Sequence["Histogram"]) -> "Histogram":
         """The parts may have been counted in coarser bins."""

@@ -146,7 +146,7 @@ def test_early_stopping_keeps_the_best_round(db):
         (stardt.DecisionTree(cv=3, max_depth=3), "number", True),
     ],
 )
-def test_the_seed_alone_decides(postgres, duck, learner, target, keyed):
+def test_the_seed_alone_decides(postgres, duck, learner, target, keyed, monkeypatch):
     def fit(db, order=None, **changes):
         Sample().load(db, order)
         db.run("CREATE OR REPLACE VIEW v AS SELECT a, b, c, number, two, three FROM t")
@@ -156,6 +156,9 @@ def test_the_seed_alone_decides(postgres, duck, learner, target, keyed):
         return fitted.trees, fitted.complexity, fitted.validation, fitted.evaluation
 
     first = fit(duck, jobs=1)
+    monkeypatch.setattr("stardt.fitting.ordering.FEWEST_ROWS", 0)
+    monkeypatch.setattr("stardt.fitting.ordering.ROWS_A_RUN", 10)
+    assert fit(duck) == first
     assert fit(postgres, np.random.default_rng(0).permutation(400), jobs=3) == first
     assert fit(duck, seed=1) != first
 

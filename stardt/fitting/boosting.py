@@ -37,7 +37,6 @@ class _Booster:
         if options.early_stopping:
             lots[GROUP_LOT] = problem.lot(grouped=True)
         table = ensemble.encoded(problem, lots)
-        ensemble.look_for_leak(problem, table)
         self._margins = Margins(problem, table, options)
         self._layout = Layout(problem.features, classes=1)
         self._l2 = options.l2 * self._margins.mass_of_one

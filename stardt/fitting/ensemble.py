@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from stardt.counting.grove import GroveCounter, View, centred, encode_folded
 from stardt.engines.base import WorkTable
 from stardt.errors import InputError
+from stardt.fitting.ordering import ordered
 from stardt.fitting.problem import Problem
 from stardt.learning import leaks
 from stardt.learning.nodes import Node
@@ -16,20 +17,18 @@ MOST_NODES = 2_000_000
 
 
 def encoded(problem: Problem, more: Mapping[str, Expr]) -> WorkTable:
-    """The one encoding of the star, which serves every tree."""
+    """The one encoding of the star, which serves every tree. A leak is looked for on the way."""
     if len(problem.classes) > MOST_CLASSES:
         raise InputError(
             f"the target has {len(problem.classes):,} classes, and --algorithm "
             f"{problem.settings.algorithm} takes up to {MOST_CLASSES}; use a single tree"
         )
     more = {**more, **problem.actual()}
-    return encode_folded(problem.engine, problem.rows, problem.layout, problem.census, more)
-
-
-def look_for_leak(problem: Problem, table: WorkTable) -> None:
+    table = encode_folded(problem.engine, problem.rows, problem.layout, problem.census, more)
     counter = GroveCounter(problem.engine, problem.layout, table, [View.of(table)])
     [histogram] = counter.count({0: problem.census.rows})
-    problem.warn_of(leaks.in_bins(counter.grid, histogram, problem.units()))
+    problem.warn_of(leaks.in_bins(histogram, problem.units()))
+    return ordered(problem, counter, table, histogram)
 
 
 def centre_cuts(problem: Problem, root: Node) -> None:

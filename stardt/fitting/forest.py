@@ -32,9 +32,7 @@ def fit_forest(problem: Problem, forest: Forest) -> Fit:
     at_once = min(max(NODES_AT_ONCE // (2 * leaves + 1), 1), bags.MOST_TREES)
     tried = forest.features_tried(features, regression=not problem.classes)
 
-    table = ensemble.encoded(problem, {LOT: problem.lot()})
-    ensemble.look_for_leak(problem, table)
-    drawn = bags.Bags(problem, table)
+    drawn = bags.Bags(problem, ensemble.encoded(problem, {LOT: problem.lot()}))
     trees: list[Tree] = []
     numbers = range(0)
     while len(trees) < forest.trees:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stardt.counts import MASS, ROWS, SUM, Grid, Histogram, Integers, Units
+from stardt.counts import MASS, ROWS, SUM, Histogram, Integers, Units
 from stardt.learning.criteria import impurity
 from stardt.learning.nodes import Node
 
@@ -27,10 +27,9 @@ def in_tree(root: Node, units: Units | None) -> Leak | None:
     return (root.split.feature, share) if share >= SUSPICIOUS else None
 
 
-def in_bins(grid: Grid, histogram: Histogram, units: Units | None) -> Leak | None:
+def in_bins(histogram: Histogram, units: Units | None) -> Leak | None:
     """Judged by each feature's bins, for an ensemble's trees each see only some of the data."""
-    starts = np.searchsorted(histogram.cells, grid.first[1:])
-    shares = [_explained(parts, units) for parts in np.split(histogram.stats, starts, axis=-1)]
+    shares = [_explained(own.stats, units) for own in histogram.by_feature()]
     return (shares.index(max(shares)), max(shares)) if max(shares) >= SUSPICIOUS else None
 
 
