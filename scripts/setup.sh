@@ -56,3 +56,9 @@ prepare_pg_cron() {
     package=$(python -m tests.support.server --lacks-pg-cron)
     [ -z "$package" ] || install_system_package "$package"
 }
+
+# The report is tested in a browser, and dot output in Graphviz.
+prepare_drawing() {
+    command -v chromium >/dev/null || install_system_package chromium
+    command -v dot >/dev/null || install_system_package graphviz
+}

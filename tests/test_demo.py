@@ -2,18 +2,30 @@
 
 import json
 
+import pytest
+
 from stardt.demo import flights, teaches
 from tests.support.cli import refuse, succeed
 
 
-def test_the_demo_needs_nothing_and_leaves_nothing(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def test_the_demo_needs_nothing_and_leaves_only_a_new_report(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (mine := tmp_path / "stardt-demo.html").write_text("mine")
     result = succeed("demo")
     assert "made up" in result.stderr
     assert "professors.office_hours" in result.stdout
     assert "On rows kept out of training:\nRows      8,000\nAccuracy  7" in result.stdout
-    assert list(tmp_path.iterdir()) == []
+    assert set(tmp_path.iterdir()) == {mine, report := tmp_path / "stardt-demo-2.html"}
+    assert mine.read_text() == "mine"
+    assert "ROC curve" in report.read_text("utf-8")
+    opening, _, command = result.stdout.splitlines()[-3:]
+    assert opening.endswith(f" {report}")
+    assert command.startswith("  stardt train postgresql:")
 
 
 def test_url_keeps_the_data_in_a_new_schema(db, monkeypatch):

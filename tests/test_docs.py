@@ -28,6 +28,7 @@ PAGES = [
     "docs/indexes.md",
     "docs/model-file.md",
     "docs/python.md",
+    "docs/report.md",
     "docs/scoring.md",
     "docs/trees.md",
 ]

@@ -184,10 +184,15 @@ def test_help_and_training_do_not_import_alembic():
     assert not {"alembic", "sqlalchemy", "stardt.registry"} & set(loaded)
 
 
-def test_the_wheel_carries_the_script(tmp_path):
+def test_the_wheel_carries_the_script_and_the_report(tmp_path):
     wheel = next(WheelBuilder(str(TOP)).build(directory=str(tmp_path), versions=["standard"]))
     shutil.unpack_archive(wheel, tmp_path / "site", "zip")
     printed = subprocess.check_output(
         [sys.executable, "-m", "stardt", "install", "--sql"], text=True, cwd=tmp_path / "site"
     )
     assert printed == f"{stardt.install(sql=True)}\n"
+    model = TOP / "tests/golden/version_1.json"
+    page = subprocess.check_output(
+        [sys.executable, "-m", "stardt", "show", model, "--format", "html"], cwd=tmp_path / "site"
+    )
+    assert page.decode() == f"{stardt.load(model).show('html')}\n"

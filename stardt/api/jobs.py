@@ -138,8 +138,10 @@ def _completed(spec: Spec, job: str) -> Spec:
     train, predict = dict(spec.train), dict(spec.predict)
     if not train and not predict:
         raise InputError("a job's spec needs a [train] section, a [predict] section, or both")
-    if "out" in train:
-        raise InputError("a job keeps its models in the registry, so [train] takes name, not out")
+    for key in sorted(train.keys() & {"out", "report"}):
+        raise InputError(
+            f"a job keeps its models in the registry, so [train] takes name, not {key}"
+        )
     if train:
         check_name(train.setdefault("name", job))
         if not train.keys() & {"holdout", "holdout_by", "holdout_where", "index"}:

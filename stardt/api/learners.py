@@ -86,28 +86,46 @@ class Learner(ABC):
         )
 
     @overload
-    def fit(self, star: Star, out: _Out = None, name: str | None = None) -> Model: ...
+    def fit(
+        self, star: Star, out: _Out = None, name: str | None = None, *, report: _Out = None
+    ) -> Model: ...
 
     @overload
     def fit(self, star: Star, *, dry_run: Literal[True]) -> "TrainingPlan": ...
 
     def fit(
-        self, star: Star, out: _Out = None, name: str | None = None, *, dry_run: bool = False
+        self,
+        star: Star,
+        out: _Out = None,
+        name: str | None = None,
+        *,
+        report: _Out = None,
+        dry_run: bool = False,
     ) -> "Model | TrainingPlan":
         """Learn a model from the star. Save it to `out`, and register it as `name`, if given.
 
-        A `dry_run` learns and saves nothing, and returns the plan.
+        `report` is a file for its page. A `dry_run` learns and saves nothing, and returns the plan.
         """
         if dry_run:
             from stardt.api.dry_run import plan_of
 
             with star.session(Access.WORK) as engine:
                 return plan_of(engine, star.spec, self.request())
-        if name is not None:
+        if report is not None:
+            check_writable(Path(report), star.source)
+            if out is not None and Path(out).resolve() == Path(report).resolve():
+                raise InputError("--out and --report name the same file")
+        if name is None:
+            self.model_ = self._trained(star, out)
+        else:
             from stardt.api.registering import fit_and_register
 
-            self.model_: Model = fit_and_register(self, star, out, name)
-            return self.model_
+            self.model_ = fit_and_register(self, star, out, name)
+        if report is not None:
+            self.model_.report(report)
+        return self.model_
+
+    def _trained(self, star: Star, out: _Out) -> Model:
         start, request = time.perf_counter(), self.request()
         if out is not None:
             check_writable(Path(out), star.source)
@@ -121,7 +139,6 @@ class Learner(ABC):
         model = Model(fitted, Training(time.perf_counter() - start, engine.statements, remarks))
         if out is not None:
             model.save(out)
-        self.model_ = model
         return model
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

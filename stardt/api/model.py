@@ -1,6 +1,5 @@
 """`Model`: a trained tree or ensemble, and all that can be done with one."""
 
-import html
 import os
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +15,7 @@ from stardt.api.star import Names, Star, comma_list
 from stardt.engines import connect, dialect_named
 from stardt.engines.base import Access
 from stardt.errors import InputError
-from stardt.files import check_writable
+from stardt.files import check_writable, replacing
 from stardt.learning.settings import check_whole
 from stardt.log import counted, remark
 from stardt.model import file, formats, outline
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
     from stardt.model.metrics import Evaluation
     from stardt.registry.models import Reference
 
-FORMATS = ["text", "rules", "nodes", "sql", "complexity"]
+FORMATS = ["text", "rules", "nodes", "sql", "dot", "html", "complexity"]
 IMPORTANCE_ROWS = 20_000
 _READERS: dict[Kind, Callable[[str], object]] = {
     **dict.fromkeys(NUMBERS, float),
@@ -81,12 +80,7 @@ class Model:
     @property
     def table_importances(self) -> dict[str, float]:
         """Those shares, summed for each table or role."""
-        model, shares = self.fitted, self.importances
-        sums = {
-            t: sum(shares[model.feature_name(f)] for f in own)
-            for t, own in model.by_table().items()
-        }
-        return dict(sorted(sums.items(), key=lambda entry: -entry[1]))
+        return self.fitted.table_importances()
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -142,13 +136,21 @@ class Model:
         format, model = names.find(format, FORMATS, "format"), self.fitted
         if format == "sql":
             return self.to_sql(dialect, node, tree)
-        if dialect is not None:
-            raise InputError("--dialect goes with --format sql")
+        if dialect is not None and format != "html":
+            raise InputError("--dialect goes with --format sql or html")
         if format == "complexity":
             if node is not None or tree is not None:
                 raise InputError("--format complexity takes neither --node nor --tree")
             return formats.as_complexity(model)
         self._check_place(node, tree)
+        if format == "html":
+            from stardt.report.page import model_page
+
+            return model_page(model, dialect_named(dialect or model.dialect), node or 0, tree)
+        if format == "dot":
+            from stardt.report.dot import as_dot
+
+            return as_dot(model, node or 0, tree)
         if format == "nodes":
             return formats.as_nodes(model, node or 0, tree)
         if format == "rules":
@@ -266,6 +268,11 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         file.save(self.fitted, Path(path))
 
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the page of `show("html")` to a file."""
+        with replacing(Path(path)) as draft:
+            draft.write_text(self.show("html"), "utf-8")
+
     def __str__(self) -> str:
         if not self.fitted.is_ensemble:
             return self.show()
@@ -278,7 +285,9 @@ class Model:
         return f"<stardt.Model of {target!r}, {trees}{nodes} nodes>"
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
+        from stardt.report.notebook import framed_model
+
+        return framed_model(self.fitted, dialect_named(self.fitted.dialect))
 
 
 def _restored(fields: dict[str, Any] | None) -> "Evaluation | None":

@@ -30,7 +30,8 @@ def _parameters(function: Callable[..., Any]) -> Options:
 
 _STAR = _parameters(Star.__init__)
 _LEARNER = {name: its for kind in KINDS for name, its in _parameters(kind.__init__).items()}
-_TRAIN = {**_STAR, **_LEARNER, "out": str, "name": str, "metric": str}
+_OUTPUTS = {"out": str, "name": str, "report": str}
+_TRAIN = {**_STAR, **_LEARNER, **_OUTPUTS, "metric": str}
 del _TRAIN["show_sql"]
 _PREDICT = {
     **{name: _STAR[name] for name in ("schema", "table", "key", "where")},
@@ -56,9 +57,7 @@ class Spec(Struct, frozen=True):
         for name in overrides.keys() - {*_TRAIN, *_STAR}:
             raise names.unknown(name, _TRAIN, "option")
         star = self.star(source, **overrides)
-        return self.learner(**overrides).fit(
-            star, **self._among({"out": str, "name": str}, overrides)
-        )
+        return self.learner(**overrides).fit(star, **self._among(_OUTPUTS, overrides))
 
     def inspect(
         self, source: object, out: str | os.PathLike[str] | None = None, **overrides: Any

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from stardt import log, names
 from stardt.engines import connect
 from stardt.engines.base import Access, Engine, Tracer
-from stardt.star.resolve import StarSpec
+from stardt.star.resolve import StarSpec, resolve
 from stardt.star.selection import Lists
 
 if TYPE_CHECKING:
@@ -93,6 +93,19 @@ class Star:
 
     def __repr__(self) -> str:
         return f"Star(table={self.spec.table!r}, target={self.spec.target!r})"  # no password
+
+    def _repr_html_(self) -> str | None:
+        """The tables and their joins, from the catalog. Without a root there is nothing to draw."""
+        if self.spec.table is None:
+            return None
+        from stardt.report.notebook import framed_star
+        from stardt.report.stars import drawn_star
+
+        with self.session(Access.READ) as engine:
+            star = resolve(engine, self.spec)
+        columns = [(its.role, its.column) for its in star.selection.candidates]
+        drawn = drawn_star(star.definition.roles, columns, star.used_dimensions)
+        return framed_star(drawn, self.spec.target)
 
 
 def comma_list(items: Names) -> list[str]:

@@ -16,17 +16,16 @@ from stardt.cli.terminal import Result, command
 @o.option("--url", "URL", "Keep the data, in a new schema of this database.")
 @o.show_sql
 def demo(**given: Any) -> Result:
-    """Make a small star, learn a tree from it, and test the tree.
+    """Make a small star, learn a tree from it, test the tree, and write its report.
 
     The data is made up, unless you ask for the real flights.
     """
     from stardt.cli import summary
-    from stardt.demo import run
+    from stardt.demo import NEXT_STEP, run
 
-    model, evaluation = run(**given)
-    text = summary.describe(model, None, whole=False)
-    text += f"\n\nOn rows kept out of training:\n{evaluation}"
-    return text, {**summary.facts(model), "evaluation": to_builtins(evaluation)}
+    model, report = run(**given)
+    text = summary.describe(model, None, report, whole=False)
+    return f"{text}\n{NEXT_STEP}", {**summary.facts(model), "report": str(report)}
 
 
 @command
@@ -48,9 +47,15 @@ def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) 
 @o.together(o.source, o.star, o.weight, o.learner, o.spec)
 @o.option("--out", "MODEL.json", "Save the model here.", type=Path)
 @o.option("--name", "NAME", "Register the model as the next version of this name.")
+@o.option("--report", "FILE.html", "Write a page that shows the model.", type=Path)
 @o.flag("--dry-run", "Print the plan and the temp space that it needs, and learn nothing.")
 def train(
-    out: Path | None, name: str | None, spec: str | None, dry_run: bool, **given: Any
+    out: Path | None,
+    name: str | None,
+    report: Path | None,
+    spec: str | None,
+    dry_run: bool,
+    **given: Any,
 ) -> Result:
     """Learn a model from a table and the tables that its keys lead to.
 
@@ -65,8 +70,10 @@ def train(
         return str(plan), to_builtins(plan)
     if spec:
         options = stardt.load_spec(spec)
-        model, out = options.fit(out=out, name=name, **given), out or options.train.get("out")
+        model = options.fit(out=out, name=name, report=report, **given)
+        out, report = out or options.train.get("out"), report or options.train.get("report")
     else:
         star = o.take_star(given)
-        model = learner(**o.chosen(given)).fit(star, out, name)
-    return summary.describe(model, out, whole=not (out or model.stored)), summary.facts(model)
+        model = learner(**o.chosen(given)).fit(star, out, name, report=report)
+    text = summary.describe(model, out, report, whole=not (out or report or model.stored))
+    return text, summary.facts(model)

@@ -54,7 +54,7 @@ def _training_fit(fitted: Fitted) -> dict[str, float]:
     return {"training_rmse": (sum(squares) / sum(masses)) ** 0.5}
 
 
-def describe(model: Model, saved: Path | None, whole: bool) -> str:
+def describe(model: Model, saved: Path | None, report: Path | None, whole: bool) -> str:
     fitted, known = model.fitted, facts(model)
     cut = fitted.is_ensemble or (not whole and known["nodes"] > MOST_NODES_DRAWN)
     lines = [*_headline(fitted, known)]
@@ -75,6 +75,8 @@ def describe(model: Model, saved: Path | None, whole: bool) -> str:
         lines.append(f"By table: {', '.join(f'{name} {share:.1%}' for name, share in tables)}.")
     if model.evaluation:
         lines += ["", "On rows kept out of training:", *str(model.evaluation).splitlines()]
+    if report:
+        lines += ["", f"Open the report in a browser: {Path(report).absolute()}"]
     depth = TOP_DEPTH if cut else None
     drawn = [] if fitted.is_ensemble else [as_text(fitted, depth=depth, **screen()), ""]
     return "\n".join([*drawn, *map(printable, lines)])

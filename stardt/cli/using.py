@@ -17,13 +17,15 @@ held_out = o.flag("--held-out", "Take only the rows that the model's hold-out ru
 
 @command
 @model_argument
-@o.option("--format", "text|rules|nodes|sql|complexity", "The form to print.", default="text")
-@o.option("--dialect", "postgres|duckdb", "For sql. Default: the training engine's.")
+@o.option(
+    "--format", "text|rules|nodes|sql|dot|html|complexity", "The form to print.", default="text"
+)
+@o.option("--dialect", "postgres|duckdb", "For sql and html. Default: the training engine's.")
 @o.option("--node", "N", "Start at this node; for sql, select its rows.", type=int)
 @o.option("--tree", "N", "Only this tree of an ensemble, from 0.", type=int)
 @o.option("--source", "URL", "The database that stores MODEL.")
 def show(model: str, source: str | None, **given: Any) -> Result:
-    """Print a model as a tree, rules, a CSV of nodes, or SQL.
+    """Print a model as a tree, rules, a CSV of nodes, SQL, a Graphviz graph or a web page.
 
     MODEL is a model file, or the name of a model in the database.
     """

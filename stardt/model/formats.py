@@ -38,7 +38,7 @@ def as_rules(model: Fitted, top: int = 0) -> str:
     lines = []
     for node in tree.subtree(top):
         if not tree.nodes[node].split:
-            lines.append(f"[{node}] IF {rule(model, node)} THEN {_outcome(model, node)}")
+            lines.append(f"[{node}] IF {rule(model, node)} THEN {outcome(model, node)}")
     return "\n".join(map(printable, lines))
 
 
@@ -126,7 +126,7 @@ def as_complexity(model: Fitted, most: int | None = None) -> str:
     return "\n".join([*aligned(table), *more])
 
 
-def _outcome(model: Fitted, number: int) -> str:
+def outcome(model: Fitted, number: int) -> str:
     node = model.tree.nodes[number]
     rows = counted(node.rows, "row")
     if node.value is None:

@@ -192,3 +192,11 @@ class Fitted(Struct, frozen=True, dict=True):
         total = sum(gains.values()) or 1
         ranked = sorted(gains, key=lambda feature: (-gains[feature], feature))
         return {self.feature_name(feature): gains[feature] / total for feature in ranked}
+
+    def table_importances(self) -> dict[str, float]:
+        shares = self.importances()
+        sums = {
+            table: sum(shares[self.feature_name(f)] for f in own)
+            for table, own in self.by_table().items()
+        }
+        return dict(sorted(sums.items(), key=lambda entry: -entry[1]))
