@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stardt import log
 from stardt.counting.bitmaps.building import check_unweighted, pack_rows
-from stardt.counting.bitmaps.clustering import GUESSED_DEPTH, Grow, guessed_index
+from stardt.counting.bitmaps.clustering import Grow, guessed_index
 from stardt.counting.bitmaps.index import BitmapIndex
 from stardt.counting.layout import Layout
 from stardt.engines.base import Engine
@@ -14,6 +14,7 @@ from stardt.engines.catalog import TableName
 from stardt.errors import InputError
 from stardt.indexes import freshness, tables
 from stardt.indexes.contents import Contents, IndexedFeature, Recipe, number_text
+from stardt.learning.settings import DEFAULT_DEPTH
 from stardt.star.checks import Gaps
 from stardt.star.resolve import resolve
 from stardt.star.roles import ROOT
@@ -49,7 +50,7 @@ def index_star(
     fingerprint = freshness.fingerprint(engine, definition, features)
     layout = Layout(kept, len(census.classes.labels))
     rows = pack_rows(engine, seen.rows, layout, census, [feature.width for feature in features])
-    made = guessed_index(engine, rows, False, GUESSED_DEPTH, guess)
+    made = guessed_index(engine, rows, False, DEFAULT_DEPTH, guess)
 
     # A refresh must find the same root, whatever its search path.
     spec = replace(recipe.spec, table=engine.dialect.render(root.name.sql()))

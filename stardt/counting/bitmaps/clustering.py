@@ -27,7 +27,8 @@ Grow = Callable[[Counter, Integers, int], None]
 
 SAMPLE_ROWS = 100_000  # on each connection
 FEWEST_SAMPLES = 5  # that the rows must amount to, for a guess to pay
-GUESSED_DEPTH = 6
+GUESSED_DEPTH = 7
+CLUSTERS_A_SAMPLE = 6  # of its rows: any more, and chunks would be too short to pay
 SLICING_COST = 10  # in levels counted over perfect clusters
 USUAL_COUNTS = 50  # for one feature at one node
 FEWEST_BITS_TO_SAVE = 1_000_000
@@ -112,7 +113,8 @@ def guessed_index(
     stats = np.zeros((1, rows.classes), np.int64)
     np.add.at(stats[0], label, count)
 
-    depth = min(depth - 1, GUESSED_DEPTH)  # the last level's nodes are never counted
+    # The last level's nodes are never counted.
+    depth = min(depth - 1, GUESSED_DEPTH, int(CLUSTERS_A_SAMPLE / share).bit_length())
     counter = ClusteringCounter(engine, sample, sample.index(engine, sql.value(0), 1), every_bin, 0)
     grow(counter, stats, depth)
     ends = {child for _, children in counter.splits.values() for child in children}
