@@ -57,6 +57,10 @@ prepare_pg_cron() {
     [ -z "$package" ] || install_system_package "$package"
 }
 
+prepare_pgbouncer() {
+    PATH="$PATH:/usr/sbin" command -v pgbouncer >/dev/null || install_system_package pgbouncer
+}
+
 # The report is tested in a browser, and dot output in Graphviz.
 prepare_drawing() {
     command -v chromium >/dev/null || install_system_package chromium

@@ -1,10 +1,7 @@
 """Callers' own connections, few rights, and interruptions."""
 
 import signal
-import subprocess
-import sys
 import time
-from contextlib import contextmanager
 
 import duckdb
 import pytest
@@ -12,9 +9,9 @@ import pytest
 import stardt
 from stardt.engines.postgres.engine import PostgresEngine
 from tests.support.checks import grow
+from tests.support.faults import SLEEPING, training
 from tests.support.shop import load_shop
 
-SLEEPING = "SELECT i AS x, i > 1 AS y FROM generate_series(1, 3) AS s(i), pg_sleep(100)"
 SESSION = """
     SELECT (SELECT array_agg(setting ORDER BY name) FROM pg_settings WHERE name !~ '^plpgsql'),
            (SELECT count(*) FROM pg_class WHERE relnamespace = pg_my_temp_schema())
@@ -139,24 +136,6 @@ def wait_until(test):
     while not test():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-
-
-@contextmanager
-def training(db, out, log):
-    """A process that trains on the view `slow`."""
-    star = [db.source, "--schema", db.schema, "--table", "slow", "--target", "y"]
-    command = [sys.executable, "-m", "stardt", "train", *star, "--out", out, "--show-sql"]
-
-    def hear_ctrl_c():  # a shell's background job starts deaf to it
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with log.open("w") as file:
-        process = subprocess.Popen(command, stderr=file, preexec_fn=hear_ctrl_c)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
 
 
 @pytest.mark.parametrize(("event", "status"), [("Ctrl-C", 130), ("kill", -9), ("terminate", 1)])

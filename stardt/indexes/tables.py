@@ -97,7 +97,7 @@ def replace(engine: Engine, index: IndexName, made: BitmapIndex, contents: Conte
     if index.bits in engine.catalog.tables:
         engine.execute(exp.TruncateTable(expressions=[index.bits.sql()]))
         _insert(engine, index.bits, _bits(made, 0))
-        engine.execute(exp.Analyze(this=index.bits.sql()))
+        engine.execute(exp.Analyze(tables=[index.bits.sql()]))
     else:
         _create(engine, index.bits, _bits(made, 0), ["slices"])
     write_info(engine, index, contents)

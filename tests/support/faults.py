@@ -1,8 +1,12 @@
 """Stopping a backend in the middle of its work."""
 
+import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+SLEEPING = "SELECT i AS x, i > 1 AS y FROM generate_series(1, 3) AS s(i), pg_sleep(100)"
 WAITING = """SELECT pid FROM pg_stat_activity
              WHERE datname = current_database() AND wait_event_type = 'Lock'"""
 
@@ -22,3 +26,21 @@ def failure_of(db, lock, task, signal="pg_terminate_backend"):
     with stalled(db, lock, task) as [future]:
         db.run(f"SELECT {signal}(pid) FROM ({WAITING}) AS w")
         return future.exception(30)
+
+
+@contextmanager
+def training(db, out, log):
+    """A process that trains on the view `slow`."""
+    star = [db.source, "--schema", db.schema, "--table", "slow", "--target", "y"]
+    command = [sys.executable, "-m", "stardt", "train", *star, "--out", out, "--show-sql"]
+
+    def hear_ctrl_c():  # a shell's background job starts deaf to it
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with log.open("w") as file:
+        process = subprocess.Popen(command, stderr=file, preexec_fn=hear_ctrl_c)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()

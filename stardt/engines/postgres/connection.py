@@ -1,6 +1,7 @@
 """Opening or borrowing connections to PostgreSQL, and reading their errors."""
 
 import re
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import IO, Any
@@ -72,6 +73,11 @@ class Connection:
     def cancel(self) -> None:
         if self.alive:
             self._driver.cancel()
+
+    def hang_up(self) -> None:
+        """End another thread's wait for an answer. A pooler's queue does not heed `cancel`."""
+        with socket.fromfd(self._driver.fileno(), socket.AF_INET, socket.SOCK_STREAM) as line:
+            line.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         if self.alive and not self.nested:

@@ -7,7 +7,7 @@ the root's pages and keeps temp tables of its own, all under one exported snapsh
 import json
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -25,7 +25,7 @@ from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, c
 from stardt.engines.postgres.connection import Connection, Server
 from stardt.engines.postgres.dialect import PostgresDialect
 from stardt.engines.threads import side_by_side
-from stardt.errors import InputError, StardtError
+from stardt.errors import DatabaseError, InputError, StardtError
 from stardt.sql import Expr
 from stardt.values import ColumnType
 
@@ -33,6 +33,7 @@ T = TypeVar("T")
 
 PAGES_WORTH_SHARDING = 1000
 MOST_AUTOMATIC_JOBS = 4
+SECONDS_TO_JOIN = 3  # for a further connection, which a full pooler would keep in its queue
 _BINARY: dict[type, tuple[str, str]] = {
     np.int32: ("int4", ">i4"),
     np.int64: ("int8", ">i8"),
@@ -66,7 +67,7 @@ class PostgresEngine(Engine):
         self._callers_settings: list[Row] = []
         self._made: list[WorkTable] = []
         self._emptied: list[WorkTable] = []
-        self.catalog = PostgresCatalog(partial(self._run, self._main))
+        self.catalog = PostgresCatalog(self._execute)
         if self._main.nested:  # from the start, so that no error of ours aborts the caller's work
             self._run(self._main, "SAVEPOINT stardt")
 
@@ -93,7 +94,9 @@ class PostgresEngine(Engine):
         self._execute(self._preparation(""))
 
     def _preparation(self, waiting: str) -> str:
-        statements = [QUERIES["settings"]]
+        # A query locks what LOCK TABLE cannot: materialised views, indexes, and column grants.
+        touched = (f"SELECT FROM {self._name(table)} LIMIT 0" for table in self._storage)
+        statements = [QUERIES["settings"], *touched]
         if locked := [self._name(table) for table, its in self._storage.items() if its.lockable]:
             statements.insert(0, f"LOCK TABLE {', '.join(locked)} IN ACCESS SHARE MODE {waiting}")
         if self.access.works:
@@ -133,25 +136,35 @@ class PostgresEngine(Engine):
         return int(self._plan(f"SELECT FROM {self._name(table)}")["Plan Rows"])
 
     def _plan(self, query: str) -> Any:
-        [([explained],)] = self._run(self._main, f"EXPLAIN (VERBOSE, FORMAT JSON) {query}")
+        [([explained],)] = self._execute(f"EXPLAIN (VERBOSE, FORMAT JSON) {query}")
         return explained["Plan"]
 
     def _add_connections(self, jobs: int) -> None:
         [(snapshot,)] = self._run(self._main, "SELECT pg_export_snapshot()")
         adopt = f"{_BEGIN}; SET TRANSACTION SNAPSHOT {self.dialect.render(sql.string(snapshot))}"
+        # Behind a queued ALTER, which waits for our first connection, another would wait for ever.
+        adopt += f";\n{self._preparation('NOWAIT')}"
         try:
             while len(self._connections) < jobs and self._server.has_spare():
                 self._connections.append(extra := self._server.connect())
                 try:
-                    self._run(extra, adopt)
-                    # Behind a queued ALTER, which waits for our first connection, this one
-                    # would wait for ever.
-                    self._run(extra, self._preparation("NOWAIT"))
+                    self._run_soon(extra, adopt)
                 except StardtError:
                     self._end(self._connections.pop())
                     raise
         except StardtError as error:
             log.remark(f"Working with {log.counted(len(self._connections), 'connection')}: {error}")
+
+    def _run_soon(self, connection: Connection, statement: str) -> None:
+        running = self._threads.submit(self._run, connection, statement)
+        try:
+            running.result(SECONDS_TO_JOIN)
+        except TimeoutError:
+            raise DatabaseError(f"no other came free in {SECONDS_TO_JOIN} s") from None
+        finally:
+            if not running.done():
+                connection.hang_up()
+                wait([running])
 
     def commit(self) -> None:
         if self._made:
@@ -346,8 +359,8 @@ class PostgresEngine(Engine):
     def _name(self, table: TableName | WorkTable) -> str:
         return self.dialect.render(table.sql())
 
-    def _execute(self, statement: str) -> None:
-        self._side_by_side([partial(self._run, self._main, statement)])
+    def _execute(self, statement: str, parameters: dict[str, Any] | None = None) -> list[Row]:
+        return self._side_by_side([partial(self._run, self._main, statement, parameters)])[0]
 
     def _run(
         self, connection: Connection, statement: str, parameters: dict[str, Any] | None = None

@@ -113,12 +113,16 @@ FROM pg_type WHERE oid = %(type)s
 SELECT has_database_privilege(current_database(), 'TEMP'),
        current_setting('transaction_read_only')::boolean,
        format('GRANT TEMPORARY ON DATABASE %I TO %I', current_database(), current_user),
-       current_setting('max_parallel_workers_per_gather')::int
+       -- Of several connections, some are idle while another runs a long statement.
+       CASE WHEN current_setting('idle_in_transaction_session_timeout')::interval
+                 BETWEEN '1 ms' AND '59 min' THEN 1
+            ELSE current_setting('max_parallel_workers_per_gather')::int END
 
 -- name: settings
 -- Each lasts until the transaction ends.
 SELECT set_config(name, wanted, true)
 FROM (VALUES
+    ('application_name', coalesce(nullif(current_setting('application_name'), ''), 'stardt')),
     ('standard_conforming_strings', 'on'),
     ('extra_float_digits', '3'),  -- print doubles in full
     ('jit', 'off'),  -- compiling a tree's CASE takes longer than running it
@@ -141,7 +145,7 @@ SELECT set_config('enable_mergejoin', 'off', true), set_config('enable_nestloop'
 SELECT name, setting FROM pg_settings WHERE name IN (
     'standard_conforming_strings', 'extra_float_digits', 'jit', 'client_connection_check_interval',
     'work_mem', 'enable_sort', 'default_statistics_target', 'enable_mergejoin', 'enable_nestloop',
-    'enable_incremental_sort'
+    'enable_incremental_sort', 'application_name'
 )
 
 -- name: restore
