@@ -40,6 +40,7 @@ class ColumnType(Struct, frozen=True):
     digits: int | None = None  # the most significant digits of a value; None if unbounded
     scale: int | None = 0  # decimal places of the natural unit; None if unbounded
     native: str = ""  # the engine's own name, where a prediction needs it: integers, enums, uuid
+    from_file: bool = False  # the next file may give the same column another type
 
     @property
     def ordered(self) -> bool:

@@ -1,5 +1,7 @@
 """`inspect`: the star as training would see it."""
 
+import re
+import shlex
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -11,6 +13,7 @@ from stardt.log import counted, printable
 from stardt.star.checks import Gaps
 from stardt.star.resolve import StarSpec, resolve
 from stardt.star.roles import ROOT
+from stardt.star.suggestions import Suggestion, suggest_links
 from stardt.survey.scale import TASKS, with_task
 from stardt.survey.survey import survey
 
@@ -41,6 +44,7 @@ class Inspection(Struct, frozen=True):
     classes: dict[str, int]
     unlabelled: int
     span: tuple[float, float] | None = None  # the least and greatest value of a regression's target
+    suggestions: tuple[Suggestion, ...] = ()  # links that were neither declared nor given
 
     def __str__(self) -> str:
         lines = list(_draw(self.root, "", ""))
@@ -52,6 +56,13 @@ class Inspection(Struct, frozen=True):
                 values = f"numbers from {self.span[0]:.10g} to {self.span[1]:.10g}"
             lines += ["", f"Target {self.target}", f"  {values}"]
             lines += [f"  NULL, so not trained on: {self.unlabelled:,}"] * (self.unlabelled > 0)
+        if self.suggestions:
+            lines += [
+                "",
+                "Likely links, not joined. `inspect --out SPEC.toml` saves them for training.",
+            ]
+        for link in self.suggestions:
+            lines += [f"  --join {_for_a_shell(link.join)}", f"      {link.evidence}"]
         return "\n".join(map(printable, lines))
 
     __repr__ = __str__
@@ -62,6 +73,8 @@ def inspect(engine: Engine, spec: StarSpec, task: str | None) -> Inspection:
     star = with_task(engine, resolve(engine, spec), task)
     roles, selection = star.found.roles, star.selection
     kept = {role for role in star.found.tables if role not in selection.roles_left_out}
+    # Before the snapshot is taken, since an error in some other table would end its transaction.
+    suggestions = tuple(suggest_links(engine, star, spec.lists.exclude))
     seen = survey(engine, star, roles.on_the_way({*kept, *star.used_dimensions}))
     census, left_out = seen.census, selection.left_out | seen.features.left_out
     ordered = {(f.role, f.column): not f.bins.categorical for f in seen.features.kept}
@@ -88,7 +101,12 @@ def inspect(engine: Engine, spec: StarSpec, task: str | None) -> Inspection:
     classes = dict(zip(census.classes.labels, census.classes.rows, strict=True))
     span = (census.scale.least, census.scale.greatest) if census.scale else None
     listed = classes if spec.target and not span else {}
-    return Inspection(report(ROOT), spec.target, listed, census.unlabelled, span)
+    return Inspection(report(ROOT), spec.target, listed, census.unlabelled, span, suggestions)
+
+
+def _for_a_shell(text: str) -> str:
+    """Double quotes work on Windows too."""
+    return f'"{text}"' if re.fullmatch(r"[\w .=]+", text) else shlex.quote(text)
 
 
 def _draw(role: RoleReport, fork: str, indent: str) -> Iterator[str]:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from stardt import names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
+from stardt.engines.hints import hints
 from stardt.errors import InputError
-from stardt.model.tree import Fitted
+from stardt.model.tree import Feature, Fitted
 from stardt.star.checks import check_links, orphan_count
 from stardt.star.definition import Definition
 from stardt.star.expressions import Binder, Expression
+from stardt.star.inferred import check_clear, compared_as, may_stand_for, read_as_text
 from stardt.star.resolve import StarSpec, bind_filters, check_steady
 from stardt.star.roles import ROOT, Roles
 
@@ -61,7 +63,8 @@ class Located(Struct, frozen=True):
         for feature in self.model.used_features:
             self._need(feature.role, [feature.column])
             column = self.tables[feature.role].columns[feature.column]
-            if column.type is None or column.type.kind is not feature.type.kind:
+            check_clear(self.engine.catalog, self.roles, [(feature.role, feature.column)])
+            if column.type is None or not may_stand_for(column.type, feature.type):
                 raise InputError(
                     f"{self.roles[feature.role].table}.{feature.column} is of type "
                     f"{column.declared}, and was {feature.type.kind} in training"
@@ -158,14 +161,35 @@ def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
     roles = Roles(
         tuple(replace(own, table=found.get(i, own.table)) for i, own in enumerate(trained))
     )
-    described = catalog.describe(set(found.values()))
-    return Located(engine, model, roles, {role: described[found[role]] for role in sorted(found)})
+
+    def tables() -> dict[int, Table]:
+        described = catalog.describe(set(found.values()))
+        return {role: described[found[role]] for role in sorted(found)}
+
+    known = [(f.role, f.column, f.type) for f in model.used_features]
+    if target := model.target.expression.bare_column:
+        known.append((target.role, target.column, model.target.type))
+    for role, column, kind in known:
+        hints(catalog).expect(roles[role].table, {column: kind.kind})
+    if read_as_text(catalog, roles, here := tables()):
+        here = tables()
+    features = tuple(_as_found(feature, here.get(feature.role)) for feature in model.features)
+    return Located(engine, replace(model, features=features), roles, here)
+
+
+def _as_found(feature: Feature, table: Table | None) -> Feature:
+    """Between a file and a database, a column may change its letter case or its kind of number."""
+    if table is None or (name := names.lookup(feature.column, table.columns)) is None:
+        return feature
+    return replace(feature, column=name, type=compared_as(table.columns[name].type, feature.type))
 
 
 def _root(
     catalog: Catalog, trained: TableName, spec: StarSpec, same: TableName | None
 ) -> TableName:
     if spec.table is None:
+        if sole := hints(catalog).sole_table():
+            return sole
         return same if same and not spec.schema else catalog.find_in(trained.name, spec.schema)
     if (
         spec.schema is None

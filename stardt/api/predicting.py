@@ -12,6 +12,7 @@ from stardt import log, names, sql
 from stardt.api import outputs
 from stardt.api.locating import Located
 from stardt.engines.catalog import TableName
+from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model import scoring
@@ -59,6 +60,8 @@ def choose(here: Located, request: Request) -> Chosen:
         kept.append((column.role, column.column))
     if request.mode == "new" and not key:
         raise InputError(f"{root.name} has no key to tell new rows by; give --key")
+    if not kept and hints(here.engine.catalog).row_number:
+        kept = [(ROOT, name) for name in root.columns]
     if not kept:
         raise InputError(
             f"{root.name} has no key, so predictions could not be matched to its rows; give --keep"
@@ -123,7 +126,12 @@ def _predictions(
     chosen = choose(here, request)
     rows = chosen.rows if lasting else here.for_now(chosen.rows, scoring.used_roles(here.model))
     log.progress(f"Scoring {here.roles[ROOT].table}")
+    number = hints(here.engine.catalog).row_number
+    kept = [*chosen.kept, (ROOT, number)] if number else chosen.kept
     query = scoring.prediction_query(
-        here.model, rows, here.engine.dialect, chosen.kept, as_text, request.reason, stamps
+        here.model, rows, here.engine.dialect, kept, as_text, request.reason, stamps
     )
+    if number:  # a file's rows stay in their order
+        shown = sql.columns(name for name in query.named_selects if name != number)
+        query = sql.select(shown, query).order_by(sql.column(number), copy=False)
     return query, query.named_selects[: len(chosen.key)]

@@ -13,6 +13,7 @@ from stardt.counting.counter import StarCounter
 from stardt.counting.planner import bitmap_choice
 from stardt.counts import Counter, Integers
 from stardt.engines.base import Engine
+from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.fitting.problem import Fit, Problem
 from stardt.fitting.single import fit_tree
@@ -27,6 +28,7 @@ from stardt.learning.settings import MOST_BRANCHES, Settings
 from stardt.model import tree
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
+from stardt.star.naming import remarks_on_links
 from stardt.star.resolve import ResolvedStar, StarSpec, resolve
 from stardt.survey.census import Census
 from stardt.survey.classes import check_classes
@@ -38,7 +40,7 @@ from stardt.values import NUMBERS
 
 def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[ResolvedStar, Settings]:
     """The star with its task decided, and the settings that follow from that."""
-    if spec.table is None:
+    if spec.table is None and not hints(engine.catalog).sole_table():
         raise InputError("name the root table with --table, or a stored index with --index")
     if spec.target is None:
         raise InputError("name what to predict with --target")
@@ -76,10 +78,11 @@ def survey_star(
 def train(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
     """The model, and the remarks that were made on the way."""
     star, settings = open_star(engine, spec, request)
+    unjoined = list(remarks_on_links(engine.catalog, star.found, star.selection))
     seen = survey_star(engine, star, settings, request)
     census, features = seen.census, seen.features.kept
     problem = Problem(engine, seen.rows, census, features, settings, request.seed)
-    for remark in remarks_on(star.definition, census, features, request.asked_task):
+    for remark in (*unjoined, *remarks_on(star.definition, census, features, request.asked_task)):
         problem.remark(remark)
 
     def counter() -> Counter:

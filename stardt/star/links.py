@@ -1,11 +1,12 @@
 """Links between tables: those that the catalog declares, and those that `--join` adds."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
-from sqlglot import exp
+from sqlglot import TokenType, exp, tokenize
 
-from stardt import names
+from stardt import names, sql
 from stardt.engines.catalog import Catalog, ForeignKey, TableName
 from stardt.errors import InputError
 from stardt.star.expressions import parse
@@ -84,3 +85,20 @@ def _constant(tree: exp.Expr) -> str | None:
     if isinstance(tree, exp.Boolean) or tree.is_number:
         return tree.sql().lower()
     return tree.name if tree.is_string else None
+
+
+def join_text(
+    source: TableName, target: TableName, keys: Iterable[tuple[str, str]], schema: str, dialect: str
+) -> str:
+    """What `parse_join` reads as this link, in a star whose root is in `schema`."""
+
+    def spelled(name: str) -> str:
+        is_word = name.isidentifier() and tokenize(name, dialect)[0].token_type is TokenType.VAR
+        return name if is_word else sql.name(name).sql(dialect)
+
+    def column(table: TableName, name: str) -> str:
+        return ".".join(
+            map(spelled, [table.schema] * (table.schema != schema) + [table.name, name])
+        )
+
+    return " AND ".join(f"{column(source, a)} = {column(target, b)}" for a, b in keys)

@@ -8,15 +8,17 @@ from msgspec.structs import replace
 from stardt import names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
+from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.star.definition import Definition, Holdout, Target
 from stardt.star.discovery import Discovery, discover
 from stardt.star.expressions import Binder, Expression
 from stardt.star.holdout import HoldoutSpec, with_share
 from stardt.star.identity import Identity, Part
+from stardt.star.inferred import check_clear, read_as_text
 from stardt.star.links import declared, parse_join
 from stardt.star.roles import ROOT, Roles
-from stardt.star.selection import Lists, Selection, select_features
+from stardt.star.selection import Lists, Patterns, Selection, select_features
 from stardt.values import NUMBERS, ColumnType, Kind
 
 
@@ -49,14 +51,19 @@ class ResolvedStar(Struct, frozen=True):
 
 
 def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
-    if spec.table is None:
-        raise InputError("name the root table with --table")
     catalog, dialect = engine.catalog, engine.dialect
-    root = catalog.find(spec.table, spec.schema)
+    sole = hints(catalog).sole_table()
+    root = sole if spec.table is None else catalog.find(spec.table, spec.schema)
+    if root is None:
+        raise InputError("name the root table with --table")
     links = [declared(key) for key in catalog.foreign_keys()]
     links += [parse_join(text, catalog, root, spec.schema, dialect.name) for text in spec.join]
     dead_ends = [".".join(names.dotted_parts(text)) for text in spec.lists.exclude]
     found = discover(catalog, root, links, dead_ends)
+    patterns = Patterns(found.roles, {role: t.columns for role, t in found.tables.items()})
+    categorical = patterns.places("--categorical", spec.lists.categorical)
+    if read_as_text(catalog, found.roles, found.tables, categorical):
+        found = discover(catalog, root, links, dead_ends)
     table = found.tables[ROOT]
     if not any(column.readable for column in table.columns.values()):
         raise InputError(f"you may not read {root}; ask for SELECT on it, and USAGE on its schema")
@@ -82,6 +89,7 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
         definition = _holding_out(engine, found, binder, definition, spec.holdout)
     in_target = binder.columns_used(target.expression) if target else set()
     selection = select_features(found, definition, spec.lists, in_target)
+    check_clear(catalog, found.roles, ((c.role, c.column) for c in selection.candidates))
     return ResolvedStar(definition, found, selection, spec.hashed)
 
 
@@ -116,6 +124,7 @@ def checked_type(
 ) -> ColumnType:
     """Have the database itself check an expression, before any long work starts."""
     blamed = f'{option} "{expression.text}"'
+    check_clear(engine.catalog, roles, ((r.role, r.column) for r in expression.references))
     check_steady(engine, blamed, expression)
     if expression.spans_rows:
         raise InputError(

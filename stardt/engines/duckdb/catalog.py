@@ -7,6 +7,7 @@ from functools import cached_property
 from stardt import names, sql
 from stardt.engines.base import Row
 from stardt.engines.catalog import Catalog, Column, ForeignKey, Table, TableName
+from stardt.engines.hints import Hints
 from stardt.engines.queries import named_queries
 from stardt.sql import Expr
 from stardt.values import ColumnType, Kind
@@ -46,7 +47,7 @@ def column_type(declared: str) -> ColumnType | None:
     return _TYPES.get(declared)
 
 
-class DuckDBCatalog(Catalog):
+class DuckDBCatalog(Catalog, Hints):
     def __init__(
         self, run: Callable[[str], list[Row]], columns_of: Callable[[Expr], list[Row]]
     ) -> None:
@@ -105,8 +106,15 @@ class DuckDBCatalog(Catalog):
     def comment(self, table: TableName) -> tuple[bool, str | None]:
         return self._relations[table]
 
+    def first_columns(self, schema: str) -> dict[TableName, str]:
+        firsts = {TableName(*row[:2]): row[2] for row in self._run(QUERIES["first_columns"])}
+        return {table: first for table, first in firsts.items() if table.schema == schema}
+
     def marked(self, comment: str) -> list[TableName]:
         return [table for table, about in self._relations.items() if about == (False, comment)]
+
+    def check_unchanged(self) -> None:
+        """Called before each statement, for sources that a transaction does not hold still."""
 
     def volatile(self, functions: Collection[str]) -> list[str]:
         return [name for (name,) in self._run(QUERIES["volatile"]) if name in functions]

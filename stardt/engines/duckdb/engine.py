@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from stardt import sql
+from stardt import files, sql
 from stardt.engines.base import MARK, Access, Engine, Row, Tracer, WorkTable
 from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.catalog import DuckDBCatalog, column_type
@@ -44,9 +44,24 @@ class DuckDBEngine(Engine):
         with ExitStack() as undo:
             self._thread = undo.enter_context(ThreadPoolExecutor(max_workers=1))
             borrowed = isinstance(source, duckdb.DuckDBPyConnection)
-            self._connection = source if borrowed else self._open(Path(source), undo)
-            self.catalog = DuckDBCatalog(self._run, self._columns_of)
+            if not borrowed and files.holds_tables(Path(source)):
+                self._open_files(Path(source), undo)
+            else:
+                self._connection = source if borrowed else self._open(Path(source), undo)
+                self.catalog = DuckDBCatalog(self._run, self.columns_of)
             self._undo = undo.pop_all()
+
+    def _open_files(self, source: Path, undo: ExitStack) -> None:
+        from stardt.engines.duckdb.files.catalog import FileCatalog
+
+        if self.access not in (Access.READ, Access.WORK):
+            raise InputError(
+                f"this command writes to a database, and stardt only reads files such as {source}; "
+                "`predict --out FILE.csv` works on them"
+            )
+        spill = undo.enter_context(TemporaryDirectory(prefix="stardt-"))
+        self._connection = undo.enter_context(duckdb.connect(config={"temp_directory": spill}))
+        self.catalog = FileCatalog(self._run, self, source)
 
     def _open(self, path: Path, undo: ExitStack) -> duckdb.DuckDBPyConnection:
         if self.access is not Access.CREATE or path.exists() or path.suffix != ".duckdb":
@@ -104,11 +119,11 @@ class DuckDBEngine(Engine):
     def rows_of_each(self, queries: Sequence[Expr]) -> list[list[Row]]:
         return [self._run(self._render(query)) for query in queries]
 
-    def _columns_of(self, query: Expr) -> list[Row]:
+    def columns_of(self, query: Expr) -> list[Row]:
         return [row[:2] for row in self._run(f"DESCRIBE {self._render(query)}")]
 
     def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
-        [(_, declared)] = self._columns_of(query)
+        [(_, declared)] = self.columns_of(query)
         return declared, column_type(declared)
 
     def store(
@@ -147,7 +162,7 @@ class DuckDBEngine(Engine):
         if kind == "VIEW":
             raise InputError(f"{name} is a view, and takes no rows")
         held, given = (
-            ", ".join(f"{column} {declared}" for column, declared in sorted(self._columns_of(rows)))
+            ", ".join(f"{column} {declared}" for column, declared in sorted(self.columns_of(rows)))
             for rows in (sql.select([sql.everything()], name.sql()), query)
         )
         if held != given:
@@ -181,6 +196,7 @@ class DuckDBEngine(Engine):
     def _render(self, tree: Expr) -> str:
         # In sales.duckdb, "sales.orders" is ambiguous if there is also a schema named sales.
         database = self.catalog.database
+        self.catalog.check_unchanged()
         text = self.dialect.render(tree)
         if f"{self.dialect.render(sql.name(database))}.".casefold() not in text.casefold():
             return text
@@ -204,14 +220,16 @@ def _check_database(path: Path) -> None:
     if not path.is_file():
         # A mistyped URL lands here, so what may be its password is not repeated.
         shown = re.sub(r":.*@", ":***@", str(path), flags=re.DOTALL)
-        raise InputError(f"{shown} is neither a DuckDB file nor a postgresql:// URL")
+        raise InputError(
+            f"{shown} is neither a DuckDB file, CSV, Parquet, a folder, nor a database's URL"
+        )
     try:
         with path.open("rb") as file:
             magic = file.read(12)[8:]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if magic != b"DUCK":
-        raise InputError(f"{path} is not a DuckDB database")
+        raise InputError(f"{path} is not a DuckDB database, nor named like a .csv or .parquet file")
 
 
 @contextmanager

@@ -20,5 +20,10 @@ SELECT if(database_name = 'temp', 'temp', schema_name), table_name, constraint_t
 FROM duckdb_constraints()
 WHERE database_name IN (current_database(), 'temp') AND constraint_type <> 'CHECK'
 
+-- name: first_columns
+SELECT if(database_name = 'temp', 'temp', schema_name), table_name, column_name
+FROM duckdb_columns()
+WHERE database_name IN (current_database(), 'temp') AND column_index = 1 AND NOT internal
+
 -- name: volatile
 SELECT DISTINCT function_name FROM duckdb_functions() WHERE stability = 'VOLATILE'

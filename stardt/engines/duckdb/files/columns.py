@@ -1,0 +1,197 @@
+"""Choosing the type of each column of a CSV file, from all of its values.
+
+The first rows rule out most spellings. The database then looks through the whole column for values
+that do not fit the next one, and any that it finds rule out more.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlglot import exp
+
+from stardt import log, sql
+from stardt.engines.base import Engine
+from stardt.engines.duckdb.catalog import column_type
+from stardt.engines.duckdb.files.layout import Layout
+from stardt.engines.duckdb.files.spellings import (
+    CODES,
+    FRACTIONS,
+    MISSING,
+    POINT,
+    RIVALS,
+    SPELLINGS,
+    Spelling,
+    looks_ordered,
+)
+from stardt.sql import Expr
+from stardt.values import NUMBERS, Kind
+
+MOST_MISFITS = 100
+MOSTLY = 0.9  # with this share of numbers or dates, the other values are taken for mistakes
+FEW_VALUES, MANY_VALUES = 3, 20  # likewise with so few other values, among so many numbers
+DOUBLE_DIGITS, DECIMAL_DIGITS = 17, 38
+
+_LEAVE_OUT = "or leave it out with --exclude"
+
+
+class Reading(Struct, frozen=True):
+    spelling: Spelling | None = None  # None for text
+    rival: Spelling | None = None  # fits as well, and gives other values
+    missing: frozenset[str] = frozenset()  # the words for no value that the column has
+    doubt: str = ""  # why it must not be used as it was read
+
+
+class Cells:
+    """One column of a table of text."""
+
+    def __init__(
+        self, engine: Engine, table: Expr, place: str, name: str, examples: Iterable[str]
+    ) -> None:
+        self._engine, self._table, self._place, self.name = engine, table, place, name
+        self._examples = [cell for cell in examples if cell.lower() not in MISSING]
+
+    @property
+    def _cell(self) -> Expr:
+        return sql.column(self._place)
+
+    @property
+    def example(self) -> str:
+        return max(self._examples, key=len, default="")
+
+    def reading(self, expected: Kind | None) -> Reading:
+        """`expected` is the type that a model knows the column by."""
+        if expected is Kind.TEXT:
+            return Reading()
+        if not self._examples:
+            self._misfits(exp.false())
+        spellings = [s for s in SPELLINGS if _suits(s, expected)]
+        if not (self._examples or expected) or (found := self._first(spellings)) is None:
+            return Reading(doubt=self._doubt(spellings, expected))
+        assert found.spelling
+        if found.spelling is CODES:
+            return Reading()
+        rivals = [s for s in spellings if s.convention == RIVALS.get(found.spelling.convention)]
+        if (
+            (other := self._first(rivals))
+            and other.spelling
+            and self._differ(found.spelling, other.spelling)
+        ):
+            return replace(found, rival=other.spelling)
+        if other:  # so it shows nothing of the file's convention
+            return replace(found, spelling=replace(found.spelling, convention=""))
+        return replace(found, spelling=self._exact()) if found.spelling is FRACTIONS else found
+
+    def _first(self, spellings: Iterable[Spelling]) -> Reading | None:
+        for spelling in spellings:
+            if all(map(spelling.matches, self._examples)):
+                misfits = self._misfits(self._fits(spelling))
+                if len(misfits) < MOST_MISFITS and all(m.lower() in MISSING for m in misfits):
+                    return Reading(spelling, missing=frozenset(misfits))
+        return None
+
+    def _misfits(self, fits: Expr) -> list[str]:
+        """Some of the values that fail a test. They join the examples."""
+        where = sql.all_of([sql.not_null(self._cell), sql.negate(fits)])
+        value = [sql.call("trim", self._cell)]
+        query = sql.select(value, self._table, where=where, group=[1], limit=MOST_MISFITS)
+        misfits = sorted(cell for (cell,) in self._engine.rows(query))
+        known = set(self._examples)
+        self._examples += [m for m in misfits if m.lower() not in MISSING and m not in known]
+        return misfits
+
+    def _differ(self, one: Spelling, other: Spelling) -> bool:
+        unequal = sql.negate(sql.equal(one.read(self._cell), other.read(self._cell)))
+        return bool(self._engine.rows(sql.select([1], self._table, where=unequal, limit=1)))
+
+    def _exact(self) -> Spelling:
+        """Numbers with more digits than any double prints are decimals, where those hold them."""
+        long = sql.greater(sql.call("strlen", self._cell), DOUBLE_DIGITS + 1)
+        digits = sql.call(
+            "trim", sql.call("replace", self._cell, *map(sql.string, (".", ""))), sql.string(" +-0")
+        )
+        longer = sql.greater(sql.call("strlen", digits), DOUBLE_DIGITS)
+        found = sql.select([1], self._table, where=sql.all_of([long, longer]), limit=1)
+        if not self._engine.rows(found):
+            return FRACTIONS
+        sides = (
+            sql.call("regexp_extract", self._cell, sql.string(pattern), 1)
+            for pattern in (r"(\d*)(?:\.|\s*$)", r"\.(\d*)", r"(\d[eE]|(?i:inf))")
+        )
+        widest = [sql.call("max", sql.call("strlen", side)) for side in sides]
+        [(whole, places, other)] = self._engine.rows(sql.select(widest, self._table))
+        if other or whole + places > DECIMAL_DIGITS:
+            return FRACTIONS
+        return replace(FRACTIONS, type=f"DECIMAL({whole + places},{places})")
+
+    def _doubt(self, spellings: list[Spelling], expected: Kind | None) -> str:
+        """Why a column that has none of the spellings may not have been meant as text."""
+        ordered = [cell for cell in self._examples if looks_ordered(cell)]
+        if not spellings or not (expected or 2 * len(ordered) > len(self._examples)):
+            return ""
+        fits = self._fits(max(spellings, key=lambda s: sum(map(s.matches, self._examples))))
+        odd = [m for m in self._misfits(fits) if m.lower() not in MISSING]
+        if not odd:
+            return ""
+        if expected:
+            return f'was {expected} in training, and now holds "{odd[0]}"; correct that value'
+        counts = [sql.count(fits), sql.call("count", self._cell)]
+        [(good, filled)] = self._engine.rows(sql.select(counts, self._table))
+        stray = len(odd) <= FEW_VALUES or all(map(looks_ordered, odd))
+        if good < MOSTLY * filled and not (stray and len(set(ordered)) > MANY_VALUES):
+            return ""
+        return (
+            f'looks like numbers or dates, but "{odd[0]}" cannot be read as one; correct such '
+            f"values, read the column as text with --categorical, {_LEAVE_OUT}"
+        )
+
+    def _fits(self, spelling: Spelling) -> Expr:
+        return sql.all_of([spelling.test(self._cell), sql.not_null(spelling.read(self._cell))])
+
+    def value(self, reading: Reading, quotes_all: bool) -> Expr:
+        if spelling := reading.spelling:
+            value = spelling.read(self._cell)
+            return sql.case([(spelling.test(self._cell), value)]) if reading.missing else value
+        text = sql.call("nfc_normalize", sql.call("trim", self._cell))
+        present = sql.call("nullif", text, sql.string(""))
+        empty = sql.equal(self._cell, sql.string(""))
+        return present if quotes_all else sql.case([(empty, sql.string(""))], present)
+
+
+def _suits(spelling: Spelling, expected: Kind | None) -> bool:
+    """A column of whole numbers may gain fractions."""
+    own = column_type(spelling.type)
+    assert own
+    return expected in (None, own.kind) or (expected in NUMBERS and own.kind in NUMBERS)
+
+
+def read_columns(
+    columns: list[Cells], layout: Layout, expected: Mapping[str, Kind], shown: str
+) -> Iterator[Reading]:
+    """Where a column can be read two ways, the file's other columns decide."""
+    readings = [cells.reading(expected.get(cells.name)) for cells in columns]
+    used = {r.spelling.convention for r in readings if r.spelling and not r.rival}
+    for cells, reading in zip(columns, readings, strict=True):
+        if reading.spelling and reading.rival:
+            both = (reading.spelling, reading.rival)
+            chosen = [spelling for spelling in both if spelling.convention in used]
+            if len(chosen) != 1 and _is_usual(reading.spelling, layout.separator):
+                chosen = [reading.spelling]
+            if len(chosen) == 1:
+                reading = replace(reading, spelling=chosen[0])
+            else:
+                plain = "1234.5" if both[0].convention == POINT else "2024-01-31"
+                reading = Reading(
+                    doubt=f'holds "{cells.example}", which may have {both[0].convention} or '
+                    f"{both[1].convention}; write such values like {plain}, {_LEAVE_OUT}"
+                )
+        yield reading
+    if words := sorted({word for reading in readings for word in reading.missing} - {""}):
+        log.remark(f"{shown}: among numbers and dates, read as missing: {', '.join(words)}")
+
+
+def _is_usual(spelling: Spelling, separator: str) -> bool:
+    """Where the decimal mark is a comma, files have semicolons between their cells."""
+    return spelling.convention == POINT and (
+        separator == "," or (separator != ";" and not spelling.prepare)
+    )

@@ -1,0 +1,121 @@
+"""Where the table is in a CSV file: its separator, its header, and the lines above that.
+
+DuckDB's sniffer is not asked. To make a file regular it skips all the rows above a long one, and
+takes rows that start with # for comments, without a word.
+"""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from itertools import islice, pairwise
+from pathlib import Path
+
+from msgspec import Struct
+
+from stardt import log
+from stardt.engines.duckdb.files.spellings import MISSING, looks_ordered
+from stardt.errors import InputError
+
+SEPARATORS = "\t;|,"  # of two that fit alike, the one that is rarer inside values
+HEAD_LINES, HEAD_CHARACTERS = 20, 100_000  # at least so many of each are looked at
+
+Record = list[str]
+
+
+class Layout(Struct, frozen=True):
+    separator: str
+    skip: int  # the records before the first row
+    names: list[str]
+    quotes_all: bool  # so "" is all that it can write for a missing value
+    examples: list[list[str]]  # for each column, its cells in the first rows
+
+
+def find_layout(text: Path, shown: str) -> Layout:
+    """`text` is in UTF-8. Messages call it `shown`."""
+    with text.open(encoding="utf-8") as file:
+        lines = [*islice(file, HEAD_LINES), *file.readlines(HEAD_CHARACTERS)]
+    if not "".join(lines).strip():
+        raise InputError(f"{shown} is empty")
+    told = re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)  # a line that is there for Excel
+    try:
+        readings = {s: _records(lines, s) for s in (told[1] if told else SEPARATORS)}
+    except csv.Error as error:
+        raise InputError(f"{shown} is not CSV, or has a quote that never ends: {error}") from error
+    separator = max(readings, key=lambda s: _regularity(readings[s]))
+    filled = [(i, r) for i, r in enumerate(readings[separator]) if any(r) and (i or not told)]
+    if not filled:
+        raise InputError(f"{shown} is empty")
+    [(usual, _)] = Counter(len(r) for _, r in filled).most_common(1)
+    width = max(_reach(r) for _, r in filled if len(r) == usual)
+    place = next((n for n, (_, r) in enumerate(filled) if _spans(r, width)), 0)
+    (start, header), rows = filled[place], [r for _, r in filled[place + 1 :]]
+    header = header[: max(width, _reach(header))]
+    examples = [[row[i] for row in rows if len(row) >= len(header)] for i in range(len(header))]
+    if (value := _value_in(header, examples)) is not None:
+        raise InputError(
+            f'{shown} seems to have no header, since line {start + 1} holds the value "{value}"; '
+            "put a line of column names above the rows"
+        )
+    if place:
+        log.remark(f"{shown}: the header is on line {start + 1}; what is above it is not read.")
+    quotes_all = lines[start].count('"') >= 2 * len(header)
+    return Layout(separator, start + 1, _named(header, shown), quotes_all, examples)
+
+
+def _records(lines: list[str], separator: str) -> list[Record]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in record] for record in reader]
+
+
+def _regularity(records: list[Record]) -> int:
+    """How many records are cut into the same number of cells."""
+    return max(Counter(len(r) for r in records if len(r) > 1).values(), default=0)
+
+
+def _reach(record: Record) -> int:
+    return max(i for i, cell in enumerate(record, 1) if cell)
+
+
+def _spans(record: Record, width: int) -> bool:
+    """Unlike a title, a line such as "Exported,today", or a few names for groups of columns."""
+    cells = sum(map(bool, record))
+    return 2 * cells >= width if _reach(record) >= width else 2 * cells > max(width, 4)
+
+
+def _value_in(header: Record, examples: list[list[str]]) -> str | None:
+    """A cell which shows that the first line is a row like the others."""
+    heads = [
+        name
+        for name, cells in zip(header, examples, strict=True)
+        if (present := [c for c in cells if c.lower() not in MISSING])
+        and all(map(looks_ordered, present))
+    ]
+    if any(name.lower() not in MISSING and not looks_ordered(name) for name in heads):
+        return None
+    counted = [int(name) for name in heads if name.isdecimal()]
+    if len(counted) > 2 and all(b == a + 1 for a, b in pairwise(counted)):  # years, or 0, 1, 2
+        return None
+    repeated = [
+        name for name, cells in zip(header, examples, strict=True) if name and name in cells
+    ]
+    values = [*filter(looks_ordered, heads), *(repeated if 2 * len(repeated) > len(header) else ())]
+    return next(iter(values), None)
+
+
+def _named(header: Record, shown: str) -> list[str]:
+    """A first column with no name is how pandas and R write row numbers, which are no feature."""
+    given = [unicodedata.normalize("NFC", name) for name in header]
+    names: dict[str, str] = {}
+    taken = {name.casefold() for name in given}
+    for place, own in enumerate(given, 1):
+        name = own
+        if not own or own.casefold() in names:
+            name = "row_id" if place == 1 else f"{own or 'column'}_{place}"
+            while name.casefold() in taken:
+                name += "_"
+            taken.add(name.casefold())
+            had = f'repeats the name "{own}"' if own else "has no name"
+            log.remark(f"{shown}: column {place} {had}, so it is called {name}.")
+        names[name.casefold()] = name
+    return list(names.values())

@@ -1,0 +1,146 @@
+"""The ways in which a CSV file may spell a column of numbers, times or booleans.
+
+A column has a spelling only if every value matches its pattern, since a cast alone would read 1.5
+as the integer 2, and 007 as 7. Python and DuckDB read these patterns alike.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec import Struct
+from sqlglot import exp
+
+from stardt import sql
+from stardt.sql import Expr
+
+# What stands for no value, in any letter case, except in a column of text.
+MISSING = {"", "-", ".", "?", "\\n", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null"}
+    "",
+    *[r"-", r".", r"?", r"\n", r"#n/a", r"<na>", r"n/a", r"na", r"nan", r"nat", r"none", r"null"],
+}
+
+_PADDING = "[ \t\N{NO-BREAK SPACE}]*"
+
+
+class Spelling(Struct, frozen=True):
+    type: str
+    pattern: str
+    prepare: Callable[[Expr], Expr] | None = None  # makes a cell fit to be cast
+    convention: str = ""  # where files differ; see RIVALS
+
+    def matches(self, cell: str) -> bool:
+        return re.fullmatch(self.pattern, cell, re.ASCII) is not None
+
+    def test(self, cell: Expr) -> Expr:
+        return sql.call(
+            "regexp_full_match", cell, sql.string(f"{_PADDING}(?:{self.pattern}){_PADDING}")
+        )
+
+    def read(self, cell: Expr) -> Expr:
+        to = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=self.type)
+        return exp.TryCast(this=self.prepare(cell) if self.prepare else cell, to=to)
+
+
+POINT, COMMA, DAY_FIRST, MONTH_FIRST = (
+    "a decimal point",
+    "a decimal comma",
+    "the day first",
+    "the month first",
+)
+RIVALS = {POINT: COMMA, COMMA: POINT, DAY_FIRST: MONTH_FIRST, MONTH_FIRST: DAY_FIRST}
+
+_MINUS = "\N{MINUS SIGN}"
+_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_SIGN = f"[-+{_MINUS}]?"
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+_FINE_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?"
+_ISO_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
+_DAY, _MONTH, _NAME = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"[A-Za-z]{3,9}"
+_YEAR = r"(?:\d\d)?\d\d"
+_CLOCKS = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
+
+
+def _grouped(mark: str) -> str:
+    """A whole number, with or without marks between its thousands (or its lakhs)."""
+    thousands = rf"[1-9]\d{{0,2}}(?:[{mark}{_GAPS}]\d{{3}})+"
+    return rf"(?:\d+|{thousands}|[1-9]\d?(?:[{mark}]\d\d)+[{mark}]\d{{3}})"
+
+
+def _plain(decimal: str, cell: Expr) -> Expr:
+    """`translate` drops the characters that it has no replacement for."""
+    marks = _MINUS + decimal + ",.".replace(decimal, "") + _GAPS
+    return sql.call("translate", cell, sql.string(marks), sql.string("-."))
+
+
+def _numbers(convention: str, decimal: str, mark: str) -> Iterator[Spelling]:
+    whole, point, plain = _SIGN + _grouped(mark), re.escape(decimal), partial(_plain, decimal)
+    yield Spelling("BIGINT", rf"{whole}(?:{point}0*)?", plain, convention)
+    fraction = rf"(?:{whole}(?:{point}\d*)?|{_SIGN}{point}\d+){_EXPONENT}"
+    yield Spelling("DOUBLE", fraction, plain, convention)
+
+
+def _parsed(formats: list[str], cell: Expr) -> Expr:
+    spaced = sql.call(
+        "regexp_replace", sql.call("trim", cell), *map(sql.string, ("[-/, ]+", " ", "g"))
+    )
+    return sql.call("try_strptime", spaced, exp.Array(expressions=list(map(sql.string, formats))))
+
+
+def _dates(pattern: str, *starts: str, convention: str = "") -> Iterator[Spelling]:
+    days = [start + year for start in starts for year in ("%y", "%Y")]  # %Y takes 24 for year 24
+    yield Spelling("DATE", pattern, partial(_parsed, days), convention)
+    moments = [day + clock for day in days for clock in (*_CLOCKS, "")]
+    with_clock = rf"(?:{pattern})(?:,? {_CLOCK}(?: [AaPp][Mm])?)?"
+    yield Spelling("TIMESTAMP", with_clock, partial(_parsed, moments), convention)
+
+
+def _slashed(first: str, second: str) -> str:
+    return rf"{first}/{second}/{_YEAR}|{first}-{second}-\d{{4}}"
+
+
+_WHOLE = r"[-+]?(?:0|[1-9]\d*)(?:\.0?0?)?"  # 1.000 may be a thousand
+CODES = Spelling("VARCHAR", r"\d+")  # with leading zeros, or too long for any integer
+FRACTIONS = Spelling(
+    "DOUBLE", rf"[-+]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))", convention=POINT
+)
+# A column has the first that fits.
+SPELLINGS = (
+    Spelling("BIGINT", _WHOLE),
+    Spelling("HUGEINT", _WHOLE),
+    CODES,
+    Spelling("BIGINT", r"[-+]?\d+"),
+    FRACTIONS,
+    *_numbers(POINT, ".", ","),
+    *_numbers(COMMA, ",", "."),
+    Spelling("BOOLEAN", "(?i:true|false)|t|f", partial(sql.call, "trim")),
+    Spelling("DATE", rf"{_ISO_DAY}|-?infinity"),
+    Spelling("TIMESTAMP", rf"{_ISO_DAY}(?:[ T]{_CLOCK})?|-?infinity"),
+    Spelling("TIMESTAMP_NS", rf"{_ISO_DAY}(?:[ T]{_FINE_CLOCK})?"),
+    Spelling(
+        "TIMESTAMP WITH TIME ZONE",
+        rf"{_ISO_DAY}[ T]{_FINE_CLOCK}(?:Z| UTC|[-+]\d\d(?::?\d\d)?)|-?infinity",
+    ),
+    Spelling("TIME", _CLOCK),
+    *_dates(_slashed(_DAY, _MONTH), "%d %m ", convention=DAY_FIRST),
+    *_dates(_slashed(_MONTH, _DAY), "%m %d ", convention=MONTH_FIRST),
+    *_dates(rf"{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.\d\d\.\d\d", "%d.%m."),
+    *_dates(rf"{_DAY}[- /]{_NAME}[- /]{_YEAR}", "%d %b ", "%d %B "),
+    *_dates(rf"{_NAME} {_DAY},? \d{{4}}", "%b %d ", "%B %d "),
+)
+
+_CURRENCY = "[$€£¥₹]"
+_DECORATED = (
+    rf"\(?{_SIGN}(?:{_CURRENCY} ?)?{_SIGN}\d[\d.,{_GAPS}]*"
+    rf"(?:[-)%]|{_CURRENCY}|(?<=[{_GAPS}])[^\d\s]{{1,5}})?"
+)
+_ORDERED = re.compile(
+    rf"{_DECORATED}|{FRACTIONS.pattern}|{_CLOCK}"
+    rf"|(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|{_DAY}[- /]{_NAME}[- /]{_YEAR})(?:,?[ T]\d\d?:.*)?"
+)
+
+
+def looks_ordered(cell: str) -> bool:
+    """Whether a person would take it for a number or a date, as with (12.50), $3 and 15 kg."""
+    return _ORDERED.fullmatch(cell) is not None

@@ -1,0 +1,293 @@
+"""CSV and Parquet files as sources."""
+
+import csv
+import gzip
+import io
+import random
+import re
+from datetime import date, timedelta
+
+import duckdb
+import pytest
+
+import stardt
+from stardt.engines import connect
+from stardt.engines.base import Access
+from stardt.sql import everything, select
+from tests.support.cli import refuse, succeed
+
+HEADER = ["day", "city", "zip", "amount", "items", "member", "y"]
+TYPES = "day date, city text, zip text, amount {}, items {}, member boolean, y text"
+
+
+def sales(rows=120, seed=1):
+    draw = random.Random(seed)
+    for _ in range(rows):
+        day = date(2024, 1, 1) + timedelta(draw.randrange(200))
+        city = draw.choice(["Zürich", "€ Town", "O'Fallon, MO", "#1", "NA"])
+        code, amount = draw.choice(["01234", "90210"]), draw.randrange(-50_000, 300_000) / 100
+        items, member = draw.choice([None, *range(0, 5000, 499)]), draw.random() < 0.5
+        flips = [day.month > 4, city == "Zürich" and member, amount > 2000, code == "01234"]
+        yield [
+            day,
+            city,
+            code,
+            amount,
+            items,
+            member,
+            ["no", "yes"][(sum(flips) + (not items)) % 2],
+        ]
+
+
+def as_text(rows=None, separator=",", header=HEADER, quoting=csv.QUOTE_MINIMAL, **spellings):
+    writer = csv.writer(
+        out := io.StringIO(), delimiter=separator, quoting=quoting, lineterminator="\n"
+    )
+    writer.writerow(header)
+    for row in sales() if rows is None else rows:
+        writer.writerow(spellings.get(n, lambda v: v)(v) for n, v in zip(header, row, strict=True))
+    return out.getvalue()
+
+
+def saved(folder, content, name="sales.csv"):
+    (path := folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def table_of(path):
+    """The columns' types, and the rows."""
+    with connect(path, Access.READ) as engine:
+        [table] = engine.catalog.describe(engine.catalog.tables).values()
+        rows = engine.rows(select([everything()], table.name.sql()))
+    return {c.name: c.declared for c in table.columns.values()}, [list(row[:-1]) for row in rows]
+
+
+def fit(source, **options):
+    return stardt.DecisionTree(prune="none").fit(stardt.Star(source, target="y", **options))
+
+
+def scores(model, source, **options):
+    return model.predict(stardt.Star(source, **options), frame="arrow").to_pydict()
+
+
+def continental(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,")) if number is not None else ""
+
+
+CLEAN = as_text()
+LINES = CLEAN.splitlines(keepends=True)
+SAME_TABLE = {
+    "clean": CLEAN,
+    **{f"separator {s!r}": as_text(separator=s) for s in ";\t|"},
+    **{e: CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 7),
+    "decomposed accents": CLEAN.replace("ü", "u\N{COMBINING DIAERESIS}"),
+    "all quoted": as_text(quoting=csv.QUOTE_ALL),
+    "padded": as_text(separator=";").replace(";", "  ; "),
+    "empty rows": "".join(["\n", *LINES[:5], "\n   \n,,,,,,\n,,\n", *LINES[5:], "\n\x1a"]),
+    "empty last columns": CLEAN.replace("\n", ",,\n"),
+    "title": "Sales, by day\n\n" + as_text(separator=";", amount=continental),
+    "padded title": "Sales,,,,,,\nExported,2024-08-01,,,,,\n,,,,,,\n" + CLEAN,
+    "sep line": "sep=:\r\n" + as_text(separator=":"),
+    "decimal commas": as_text(separator=";", amount=continental, items=continental),
+    "thousands": as_text(amount="{:,}".format, items=lambda n: n if n is None else f"{n:,}"),
+    "spaced thousands": as_text(amount=lambda n: f"{n:_}".replace("_", "\xa0")),
+    "exponents": as_text(amount="{:e}".format),
+    "whole floats": as_text(items=lambda n: n if n is None else float(n)),
+    **{
+        word: as_text(items=lambda n, w=word: w if n is None else n) for word in ("NA", "null", "-")
+    },
+    **{
+        form: as_text(day=lambda day, form=form: day.strftime(form))
+        for form in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y")
+    },
+}
+
+
+@pytest.mark.parametrize("way", SAME_TABLE)
+def test_an_ordinary_file_gives_the_clean_files_table(tmp_path, way):
+    types, rows = table_of(saved(tmp_path, SAME_TABLE[way]))
+    kinds = ["DATE", "VARCHAR", "VARCHAR", "DOUBLE", "BIGINT", "BOOLEAN", "VARCHAR"]
+    assert types == dict(zip(HEADER, kinds, strict=True))
+    assert rows == list(sales())
+
+
+@pytest.mark.parametrize(
+    ("cells", "declared", "values"),
+    [
+        ([2**63, 2**63 + 1], "HUGEINT", [2**63, 2**63 + 1]),
+        ([10**40, 7], "VARCHAR", [10**40, 7]),
+        ([f"1.{'0' * 24}1", "-12.5"], "DECIMAL(27,25)", [f"1.{'0' * 24}1", f"-12.5{'0' * 24}"]),
+        ([0.1 + 0.2, "-inf", "NaN"], "DOUBLE", [0.1 + 0.2, "-inf", None]),
+        ([*[1] * 60_000, 1.5], "DOUBLE", [1.0, 1.0, 1.5]),
+        ([*[1] * 60_000, "007"], "VARCHAR", [1, 1, "007"]),
+        ([*[""] * 60_000, 5], "BIGINT", [None, None, 5]),
+        (["yes", "no"], "VARCHAR", ["yes", "no"]),
+        (['""', "", "NULL", "a"], "VARCHAR", [None, "NULL", "a"]),
+        (["a", '""', "0x1F"], "VARCHAR", ["a", "", "0x1F"]),
+        (
+            ["2024-01-02", "2024-01-02T03:04"],
+            "TIMESTAMP",
+            ["2024-01-02 00:00:00", "2024-01-02 03:04:00"],
+        ),
+        (["1/13/2024 3:04 PM"], "TIMESTAMP", ["2024-01-13 15:04:00"]),
+    ],
+)
+def test_a_columns_type_holds_all_its_values(tmp_path, cells, declared, values):
+    types, rows = table_of(saved(tmp_path, "x,n\n" + "".join(f"{cell},1\n" for cell in cells)))
+    assert (types["x"], len(rows)) == (declared, len(cells))
+    assert [repr(x is None) + str(x) for x, _ in rows[-3:]] == [
+        repr(v is None) + str(v) for v in values
+    ]
+
+
+def with_row(line):
+    return "".join([*LINES[:9], line + "\n", *LINES[9:]])
+
+
+REFUSED = {
+    "is empty": "\n",
+    "no header": "".join(LINES[1:]),
+    'no header, since line 1 holds the value "a"': "a,yes\nb,no\na,yes\n",
+    "line 10 of sales.csv has fewer cells": with_row("2024-01-01,Bern"),
+    "line 10 of sales.csv has more cells": with_row("2024-01-01,Bern,1,2,5,3,true,no"),
+    "line 10 of sales.csv has a stray quote": with_row('2024-01-01,"Be"rn,1,2,3,true,no'),
+    "seems to hold totals": CLEAN + ",Total,,123.5,77,,\n",
+    '"amount" of sales.csv .* "#DIV/0!"': with_row("2024-01-01,Bern,1,#DIV/0!,3,true,no"),
+    '"day" of sales.csv .* "2024-02-31"': with_row("2024-02-31,Bern,1,2,3,true,no"),
+    '"x" of sales.csv .* "ten"': "x,y\n" + "1,a\n" * 40_000 + "ten,b\n",
+    '"amount" of sales.csv .* kg"': as_text(amount="{} kg".format),
+    "the day first or the month first": "x,y\n01/02/2024,a\n03/04/2024,b\n",
+    "a decimal point or a decimal comma": "x;y\n1.234;a\n999;b\n",
+    "not UTF-8": b"x,y\n\x81\xff,a\n",
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_an_unclear_file_is_refused_with_its_cause(tmp_path, cause):
+    assert re.search(cause, refuse("train", saved(tmp_path, REFUSED[cause]), "--target", "y"))
+
+
+def test_an_unclear_column_matters_only_if_it_is_used_as_it_stands(tmp_path):
+    path = saved(tmp_path, "x,z,y\n" + "1,1,a\n2,1,a\n" * 10 + "3+,2,b\n")
+    assert fit(path, exclude="x").importances == {"sales.z": 1}
+    model = fit(path, categorical="x", exclude="z")
+    assert scores(model, path)["prediction"][-2:] == ["a", "b"]
+    with pytest.raises(stardt.InputError, match=r"3\+"):
+        fit(path, exclude="x", where="x > 1")
+
+
+def test_one_column_shows_how_another_spells_its_dates(tmp_path):
+    _, rows = table_of(saved(tmp_path, "a,b\n01/02/2024,01/13/2024\n"))
+    assert rows == [[date(2024, 1, 2), date(2024, 1, 13)]]
+
+
+def test_blank_and_repeated_names_are_told_apart(tmp_path, caplog):
+    types, _ = table_of(saved(tmp_path, ",a,A,,rowid,2024\n0,1,2,3,4,5\n"))
+    assert list(types) == ["row_id", "a", "A_3", "column_4", "rowid", "2024"]
+    assert 'column 3 repeats the name "A"' in caplog.text
+
+
+def as_parquet(path, name, columns="*"):
+    with duckdb.connect() as connection:
+        rows = f"read_csv('{path}', types = {{y: 'text'}})"
+        connection.sql(f"SELECT {columns} FROM {rows}").write_parquet(str(path.with_name(name)))
+    return path.with_name(name)
+
+
+def test_every_kind_of_file_gives_the_tree_of_the_table(tmp_path, duck):
+    duck.table("sales", TYPES.format("float8", "bigint"), sales())
+    wanted = stardt.DecisionTree(prune="none").fit(duck.star("sales", "y")).show("nodes")
+    folder = tmp_path / "a [1]*"
+    folder.mkdir()
+    (decoy := tmp_path / "a 1").mkdir()
+    as_parquet(saved(decoy, as_text(sales(9, seed=2))), "sales.parquet")
+    parquet = as_parquet(saved(tmp_path, CLEAN), "sales.parquet")
+    for path in (
+        saved(folder, as_text(separator="\t"), "sales.TSV"),
+        saved(folder, gzip.compress(CLEAN.encode()), "sales.csv.gz"),
+        parquet.rename(folder / "sales.parquet"),
+    ):
+        assert fit(path).show("nodes") == wanted
+    assert "the same table" in refuse("inspect", folder)
+
+
+@pytest.mark.parametrize("learner", [[], ["--algorithm", "boost", "--trees", 2]])
+def test_predict_keeps_every_column_and_the_order_of_the_rows(tmp_path, learner):
+    model, out = tmp_path / "model.json", tmp_path / "scores.csv"
+    succeed("train", saved(tmp_path, CLEAN), "--target", "y", "--out", model, *learner)
+    rows = "".join(f"{n},{LINES[1 + n % 120]}" for n in range(130_000 if not learner else 500))
+    path = saved(tmp_path, f"n,{LINES[0]}{rows}", "later.csv")
+    for source in (path, as_parquet(path, "later.parquet")):
+        succeed("predict", source, model, "--out", out)
+        header, *lines = out.read_text("utf-8").splitlines()
+        assert header.startswith(f"n,{LINES[0].strip()},prediction,")
+        assert [line.split(",")[0] for line in lines] == list(map(str, range(rows.count("\n"))))
+
+
+def test_a_model_scores_a_later_file_or_table_whose_types_differ(tmp_path, db):
+    model = fit(saved(tmp_path, CLEAN))
+    assert {"sales.zip", "sales.amount", "sales.items"} <= set(model.importances)
+    later = [[d, c, "90210", round(a), None, m, y] for d, c, _, a, _, m, y in sales(seed=2)]
+    # With the first month's rows beside them, the types are those of training.
+    wanted = scores(model, saved(tmp_path, as_text([*later, *sales()]), "both.csv"))["leaf"]
+    path = saved(tmp_path, as_text(later, header=[name.upper() for name in HEADER]), "later.csv")
+    assert scores(model, path)["leaf"] == wanted[: len(later)]
+    parquet = as_parquet(path, "later.parquet", "* REPLACE (zip::text AS zip)")
+    assert scores(model, parquet)["leaf"] == wanted[: len(later)]
+
+    rows = [
+        [n, *row[:4], "NaN" if row[4] is None else row[4], *row[5:]]
+        for n, row in enumerate(sales())
+    ]
+    db.table("stored", "n int PRIMARY KEY, " + TYPES.format("numeric(8, 2)", "real"), rows)
+    found = model.predict(db.star("stored"), frame="arrow").sort_by("n")["leaf"].to_pylist()
+    assert found == wanted[len(later) :]
+
+    spoiled = saved(tmp_path, as_text(amount=lambda _: "lots"), "spoiled.csv")
+    with pytest.raises(stardt.InputError, match=r'"amount" of spoiled\.csv was float64 .* "lots"'):
+        scores(model, spoiled)
+
+
+def test_a_folder_is_a_star_whose_keys_keep_their_leading_zeros(tmp_path):
+    saved(tmp_path, "code,size\n007,big\n7,small\n12,big\n", "shops.csv")
+    saved(tmp_path, "a,b\n1,2,3\n", "broken.csv")
+    saved(tmp_path, "shop,y\n7,no\n12,yes\n7,no\n12,yes\n")
+    model = fit(tmp_path, table="sales", join="sales.shop = shops.code")
+    assert model.importances == {"shops.size": 1}
+    saved(tmp_path, "shop\n7\n12\n", "april.csv")
+    saved(tmp_path, "shop\n7\n007\n", "may.csv")
+    for table in ("april", "may"):
+        assert scores(model, tmp_path, table=table)["prediction"] == ["no", "yes"]
+    assert "--table" in refuse("train", tmp_path, "--target", "y")
+
+
+def test_nothing_is_written_into_a_source(tmp_path):
+    path, model = saved(tmp_path, CLEAN), tmp_path / "model.json"
+    fit(path).save(model)
+    (link := tmp_path / "link").symlink_to(path)
+    for source in (path, tmp_path):
+        for out in (path, link):
+            assert "being read" in refuse("predict", source, model, "--out", out)
+        assert "being read" in refuse("train", source, "--target", "y", "--out", path)
+        assert "being read" in refuse("inspect", source, "--out", path)
+    assert "only reads files" in refuse("predict", path, model, "--into", "scores")
+    assert "only reads files" in refuse("extract", path, model, 0, "--into", "part")
+    assert "PostgreSQL" in refuse("train", path, "--target", "y", "--name", "sales")
+    assert path.read_text("utf-8") == CLEAN
+
+
+def test_a_missing_damaged_or_changing_file_is_named(tmp_path):
+    assert "no CSV or Parquet file at" in refuse("inspect", tmp_path / "absent.csv")
+    assert "as Parquet" in refuse("inspect", saved(tmp_path, CLEAN, "text.parquet"))
+    assert "cannot read" in refuse(
+        "inspect", saved(tmp_path, gzip.compress(b"a\n1\n")[:-9], "a.csv.gz")
+    )
+    parquet = as_parquet(saved(tmp_path, CLEAN), "sales.parquet")
+    with pytest.raises(stardt.InputError, match="changed while"):
+        fit(
+            parquet,
+            show_sql=lambda text, _: "CREATE" in text and parquet.write_bytes(parquet.read_bytes()),
+        )
