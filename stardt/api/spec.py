@@ -1,8 +1,10 @@
 """Options in a TOML file. Its keys are the parameters of `Star`, the learner and `predict`."""
 
 import inspect
+import io
 import json
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,9 +18,16 @@ from stardt.api.learners import KINDS, Learner, learner
 from stardt.api.model import Model
 from stardt.api.star import Names, Star
 from stardt.errors import InputError
-from stardt.files import check_writable, replacing
+from stardt.files import check_writable, decoded, replacing
 
 Options = dict[str, Any]
+
+_BACKSLASHES = "put text that has backslashes, such as a Windows path, in 'single quotes'"
+_SLIPS = {
+    "[\u2018\u2019\u201c-\u201e]": "type straight quotes in place of the curly ones",
+    "[\xa0\u3000]": "type plain spaces in place of the no-break ones",
+    r"\\": _BACKSLASHES,
+}
 
 
 def _parameters(function: Callable[..., Any]) -> Options:
@@ -100,14 +109,16 @@ def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
 
 def _read(path: Path) -> Options:
     try:
-        content = path.read_bytes()
-        return tomllib.loads(content.decode(json.detect_encoding(content)))
+        text = decoded(io.BytesIO(path.read_bytes()), str(path), lambda file: file.read())
     except OSError as error:
         raise InputError(f"cannot read the spec {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as that") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text
+        advice = (f"; {fix}" for slip, fix in _SLIPS.items() if re.search(slip, line))
+        raise InputError(f"{path} is not valid TOML: {error}{next(advice, '')}") from error
 
 
 def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Options:
@@ -117,6 +128,8 @@ def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Option
             raise names.unknown(key, types, "option", place)
         if name in options:
             raise InputError(f"{key} is given twice in {place}")
+        if name == "out" and re.search(r"[\0-\x1f]", str(value)):  # as in "models\tree.json"
+            raise InputError(f"out in {place} has a control character; {_BACKSLASHES}")
         try:
             options[name] = convert(value, types[name])
         except ValidationError as error:
@@ -126,7 +139,17 @@ def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Option
 
 def _as_toml(spec: Spec, inspection: Inspection) -> str:
     """The features are listed in a comment, since a list in force would shut out new columns."""
-    lines = ["[train]", *_pairs(spec.train)]
+    own = dict(spec.train)
+    links = []
+    if inspection.suggestions:
+        given = own.pop("join", [])
+        links = [
+            "join = [",
+            *(f"    {_value(j)}," for j in ([given] if isinstance(given, str) else given)),
+        ]
+        links.append("    # These links were suggested. Delete any that is wrong.")
+        links += [*(f"    {_value(s.join)},  # {s.evidence}" for s in inspection.suggestions), "]"]
+    lines = ["[train]", *_pairs(own), *links]
     if "features" not in spec.train:
         lines += ["", "# The features found. To choose among them, uncomment the list and edit it."]
         found = (f"#     {_value(name)}," for name in inspection.root.feature_names())

@@ -16,9 +16,6 @@ from stardt.sql import Expr
 
 # What stands for no value, in any letter case, except in a column of text.
 MISSING = {"", "-", ".", "?", "\\n", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null"}
-    "",
-    *[r"-", r".", r"?", r"\n", r"#n/a", r"<na>", r"n/a", r"na", r"nan", r"nat", r"none", r"null"],
-}
 
 _PADDING = "[ \t\N{NO-BREAK SPACE}]*"
 
