@@ -86,7 +86,7 @@ def test_inspect_keeps_the_rest_of_a_spec(duck, tmp_path):
         (b"exclude = [1]", "expected `str`"),
         (b"max_depth = 3\nmax-depth = 4", "given twice"),
         (b"table = orders", "line 1"),
-        (b"table = 'gr\xf6\xdfe'", "not UTF-8"),
+        (b"table = '\x81'", "not UTF-8"),
         (None, "No such file"),
     ],
 )
