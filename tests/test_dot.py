@@ -24,7 +24,7 @@ def test_a_tree_and_a_part_of_it(duck):
         "[3] regions.name = 'north'",
         "true (100.0% of 40 rows)",
     ]
-    assert set(drawn(model, "edge", node=2)) == {"t0n2->t0n3", "t0n2->t0n4"}
+    assert set(drawn(model, "edge", node=2)) == {"t0n2:e->t0n3:w", "t0n2:e->t0n4:w"}
 
 
 def test_an_ensemble_has_a_cluster_for_each_tree(duck):

@@ -2,6 +2,7 @@
 
 import pytest
 from msgspec.structs import replace
+from playwright.sync_api import expect
 
 import stardt
 from stardt.log import printable
@@ -88,6 +89,16 @@ def test_the_page_shows_the_star_the_tree_and_the_leaves(duck, visit):
     page.wait_for_selector("#copy:text-is('Copied')")
     assert page.evaluate("navigator.clipboard.readText()") == page.text_content("#node-sql")
     assert "untested" in page.inner_text("#quality")
+
+
+def test_a_large_star_only_names_its_unused_tables(duck, visit):
+    duck.run("CREATE TABLE d AS SELECT i AS id, i % 2 AS x FROM range(4) s(i)")
+    keys = ", ".join(f"i // {k + 1} % 4 AS k{k}" for k in range(9))
+    duck.run(f"CREATE TABLE t AS SELECT {keys}, i % 2 = 0 AS y FROM range(100) s(i)")
+    star = duck.star("t", "y", join=[f"r{k}: t.k{k} = d.id" for k in range(9)])
+    page = visit(grow(star).show("html"))
+    assert page.locator("#star .line:first-child bdi").all_inner_texts() == ["t", "r0"]
+    assert page.locator("#unused li").all_text_contents() == [f"r{k}" for k in range(1, 9)]
 
 
 def test_keys_move_open_and_zoom(duck, visit):
@@ -237,8 +248,9 @@ def test_drawings_in_one_notebook_keep_apart(duck, visit):
     star = load_shop(duck)
     outputs = [grow(star), grow(star, max_depth=1), star]
     _, deep, shallow, tables = visit("".join(x._repr_html_() for x in outputs)).frames
-    deep.click("[data-node='3']")
-    assert (drawn(shallow), chosen(shallow), chosen(deep)) == ([0, 1, 2], 0, 3)
+    expect(deep.locator("[data-node='0']")).to_be_in_viewport(ratio=0.99)
+    deep.click("[data-node='2']")
+    assert (drawn(shallow), chosen(shallow), chosen(deep)) == ([0, 1, 2], 0, 2)
     assert "customers.region_id = regions.id" in tables.inner_text("#star")
     assert duck.star()._repr_html_() is None
 

@@ -1,6 +1,6 @@
 """The SQL that scores rows. It joins only the tables that the model uses."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -37,8 +37,12 @@ def reaches(model: Fitted, node: int, dialect: Dialect) -> tuple[Expr, set[int]]
 
 def node_query(model: Fitted, node: int, dialect: Dialect) -> Expr:
     test, roles = reaches(model, node, dialect)
-    every = exp.Column(this=sql.everything(), table=sql.name(model.star.roles.aliases[ROOT]))
-    return Definition(model.star.roles).rows(dialect, [every], roles=roles, where=[test])
+    return root_rows(Definition(model.star.roles), dialect, roles, [test])
+
+
+def root_rows(star: Definition, dialect: Dialect, roles: Iterable[int], where: list[Expr]) -> Expr:
+    every = exp.Column(this=sql.everything(), table=sql.name(star.roles.aliases[ROOT]))
+    return star.rows(dialect, [every], roles=roles, where=where)
 
 
 def prediction_query(

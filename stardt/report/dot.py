@@ -12,7 +12,7 @@ WIDEST_EDGE = 12  # points
 _STYLE = (
     'graph [rankdir=LR, fontname="Helvetica"]',
     'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11]',
-    'edge [color="#c3c8d0", arrowhead=none]',
+    'edge [color="#c3c8d0", arrowhead=none, tailport=e, headport=w]',
 )
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
 from msgspec import Struct, json
 
 from stardt.engines.dialect import Dialect
@@ -91,10 +90,10 @@ def render(template: str, scripts: Sequence[str], data: Mapping[str, Any], **val
 
     script = read("vendor/d3.min.js", *(f"static/{name}.js" for name in [*scripts, "main"]))
     return templates.get_template(template).render(
-        style=Markup(read(*(f"static/{name}.css" for name in _STYLES))),
-        script=Markup(script),
+        style=read(*(f"static/{name}.css" for name in _STYLES)),
+        script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        licence=Markup(read("vendor/LICENSE")),
-        data=Markup(json.encode(data).decode().replace("<", r"\u003c")),  # or it could end its tag
+        licence=read("vendor/LICENSE"),
+        data=json.encode(data).decode().replace("<", r"\u003c"),  # or it could end its tag
         **values,
     )

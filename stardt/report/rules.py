@@ -9,17 +9,16 @@ from collections.abc import Iterable
 from msgspec import Struct
 from sqlglot import exp
 
-from stardt import sql
 from stardt.engines.dialect import Dialect
 from stardt.log import printable
 from stardt.model.conditions import Condition
 from stardt.model.formats import LIST_WIDTH
+from stardt.model.scoring import root_rows
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.definition import Definition
-from stardt.star.roles import ROOT
 
-RULE_WIDTH = 1000  # characters of categories in a rule; its SQL lists them all
+RULE_WIDTH = 400  # characters of categories in a rule; its SQL lists them all
 SHORT_LIST = 500  # characters
 ROOM_FOR_LONG_LISTS = 3_000_000
 
@@ -69,8 +68,7 @@ class Pieces:
         return place
 
     def _apart(self, star: Definition, roles: Iterable[int], where: list[Expr]) -> Query:
-        every = exp.Column(this=sql.everything(), table=sql.name(star.roles.aliases[ROOT]))
-        query = star.rows(self._dialect, [every], roles=roles, where=where)
+        query = root_rows(star, self._dialect, roles, where)
         whole = query.args["where"].pop().this if where else None
         filters = (
             whole.flatten(unnest=False) if isinstance(whole, exp.And) else filter(None, [whole])

@@ -9,7 +9,11 @@ function showDetails(model, tree, node) {
     .text(model.boosted ? "Adds " : "Predicts ")
     .append("bdi")
     .text(data.answer ?? model.classes[data.prediction].name);
-  d3.select("#node-rule").selectAll("li").data(ruleOf(model, data, "words")).join("li").text(String);
+  d3.select("#node-rule")
+    .selectAll("li")
+    .data(ruleOf(model, data, "words"))
+    .join("li")
+    .text(String);
   showCounts(model, node);
   showQuery(model, tree, data);
   d3.select("#scope").on("change", () => showQuery(model, tree, data));
@@ -44,7 +48,9 @@ function showQuery(model, tree, node) {
   d3.select("#scope").property("hidden", !trained || !fits);
   d3.select("#sql-note").text(note);
   d3.select("#node-sql").text(text);
-  d3.select("#copy").text("Copy").on("click", () => copy(text));
+  d3.select("#copy")
+    .text("Copy")
+    .on("click", () => copy(text));
 }
 
 // A browser lends its clipboard only to some pages.

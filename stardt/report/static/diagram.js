@@ -9,7 +9,11 @@ function addStage(container) {
 // Give each node the `left` and `top` of its card, and return the size of the whole.
 function layOut(root, card) {
   const spacing = [card.height + 8, card.width + card.gap];
-  const nodes = d3.tree().nodeSize(spacing).separation(() => 1)(root).descendants();
+  const nodes = d3
+    .tree()
+    .nodeSize(spacing)
+    .separation(() => 1)(root)
+    .descendants();
   const above = greatest(nodes.map((node) => -node.x));
   for (const node of nodes) Object.assign(node, { left: node.y, top: node.x + above });
   return {
@@ -41,7 +45,10 @@ function drawBranches(stage, root, card, widthOf) {
     return children.map((node) => {
       const [from, to] = [edge + widthOf(node) / 2, node.top + card.height / 2];
       edge += widthOf(node);
-      return { node, path: `M${x},${from}C${x + bend},${from} ${x + bend},${to} ${node.left},${to}` };
+      return {
+        node,
+        path: `M${x},${from}C${x + bend},${from} ${x + bend},${to} ${node.left},${to}`,
+      };
     });
   });
   return stage

@@ -27,8 +27,16 @@ function explore(model) {
     rank();
   }
 
-  picker.selectAll("option").data(model.trees).join("option").text((its) => its.title);
-  lifted.selectAll("option").data(model.classes).join("option").text((its) => its.name);
+  picker
+    .selectAll("option")
+    .data(model.trees)
+    .join("option")
+    .text((its) => its.title);
+  lifted
+    .selectAll("option")
+    .data(model.classes)
+    .join("option")
+    .text((its) => its.name);
   const { counts } = model.trees[0];
   lifted.property("selectedIndex", counts.length === 2 ? 1 : counts.indexOf(greatest(counts)));
   picker.on("change", showTree);

@@ -39,9 +39,17 @@ function showLeaves(model, ranking, onChoice, most = FIRST_LEAVES) {
   const { ranked, note } = ranking;
   const columns = {
     Leaf: (cell, leaf) =>
-      cell.append("button").text(leaf.id).attr("title", "Show in the tree").on("click", () => onChoice(leaf)),
+      cell
+        .append("button")
+        .text(leaf.id)
+        .attr("title", "Show in the tree")
+        .on("click", () => onChoice(leaf)),
     "Rule: all of these hold": (cell, leaf) =>
-      cell.selectAll("bdi").data(ruleOf(model, leaf.data, "brief")).join("bdi").text(String),
+      cell
+        .selectAll("bdi")
+        .data(ruleOf(model, leaf.data, "brief"))
+        .join("bdi")
+        .text(String),
     Rows: (cell, leaf) => cell.text(whole(leaf.rows)),
     ...ranking.columns,
   };

@@ -53,8 +53,14 @@ function marksOf(model, tree) {
       { name: `Left: below ${middle}`, mark: 0, colour: "var(--low)" },
       { name: "Right: above it", mark: 0, colour: "var(--high)" },
     ];
-    const items = legend.selectAll("li").data(groups.length ? groups : sides).join("li");
-    addClassName(items.attr("title", (group) => group.name), (group) => group);
+    const items = legend
+      .selectAll("li")
+      .data(groups.length ? groups : sides)
+      .join("li");
+    addClassName(
+      items.attr("title", (group) => group.name),
+      (group) => group,
+    );
   }
 
   return { centre, colourOf, drawKey, addBar: groups.length ? addClassBar : addValueBar };

@@ -1,9 +1,9 @@
 // The drawn tree: which nodes are open, which is chosen, and the keys that change both.
 
-const NODE_CARD = { width: 212, height: 68, gap: 50 };
+const NODE_CARD = { width: 212, height: 70, gap: 50 };
 const WIDEST_BRANCH = 44;
 const READABLE_SCALE = 0.65;
-const FIRST_VIEW = { scale: 0.85, ends: 8 };
+const FIRST_VIEW = { scale: 0.8, ends: 8 };
 
 function treeView(model, onChoice) {
   const frame = d3.select("#tree");
@@ -27,12 +27,21 @@ function treeView(model, onChoice) {
 
   function fill(node) {
     const { data } = node;
-    const card = d3.select(this).attr("role", "treeitem").attr("aria-level", node.depth + 1);
+    const card = d3
+      .select(this)
+      .attr("role", "treeitem")
+      .attr("aria-level", node.depth + 1);
     card.attr("data-node", data.id).on("click", () => choose(node));
-    card.on("dblclick", () => toggle(node));
+    card.on("dblclick", () => toggle(node)).style("--colour", marks.colourOf(data));
     card.append("div").attr("class", "heading").attr("title", data.heading).text(data.heading);
     const line = card.append("div").attr("class", "line");
-    line.append("bdi").text(data.answer ? "adds ".repeat(model.boosted) + data.answer : model.classes[data.prediction].name);
+    line
+      .append("bdi")
+      .text(
+        data.answer
+          ? "adds ".repeat(model.boosted) + data.answer
+          : model.classes[data.prediction].name,
+      );
     if (!data.answer) line.append("b").text(percent(data.counts[data.prediction] / node.rows));
     line.append("span").attr("class", "aside").text(counted(node.rows, "row"));
     marks.addBar(card, data);
@@ -59,7 +68,10 @@ function treeView(model, onChoice) {
     for (const above of node.ancestors().slice(1)) setOpen(above, true);
     redrawAround(node);
     const withChildren = node.children ? 2 * NODE_CARD.width + NODE_CARD.gap : NODE_CARD.width;
-    viewport.reveal({ ...NODE_CARD, left: node.left, top: node.top, width: withChildren }, READABLE_SCALE);
+    viewport.reveal(
+      { ...NODE_CARD, left: node.left, top: node.top, width: withChildren },
+      READABLE_SCALE,
+    );
     stage.select("[aria-selected=true]").node().focus({ preventScroll: true });
     onChoice(node);
   }
@@ -70,7 +82,10 @@ function treeView(model, onChoice) {
     for (const node of nodes) setOpen(node, node === root);
     for (const node of nodes.toSorted((a, b) => b.rows - a.rows || a.depth - b.depth)) {
       if (node.parent?.children && node.branches && node.depth + 2 <= columns) {
-        const shown = node.ancestors().slice(1).every((above) => above.children);
+        const shown = node
+          .ancestors()
+          .slice(1)
+          .every((above) => above.children);
         setOpen(node, shown && root.leaves().length + node.branches.length <= FIRST_VIEW.ends + 1);
       }
     }
@@ -115,6 +130,11 @@ function treeView(model, onChoice) {
     for (const node of nodes) setOpen(node, true);
     redrawAround(chosen);
   });
+
+  // A notebook gives its frames their size late. Follow that, until the reader takes over.
+  const resizes = new ResizeObserver(reset);
+  resizes.observe(frame.node());
+  d3.select(document).on("pointerdown keydown", () => resizes.disconnect(), { capture: true });
 
   return {
     choose,

@@ -10,7 +10,9 @@ function viewportOf(frame, stage) {
     .filter((event) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : !event.button))
     .wheelDelta((event) => -Math.max(-0.3, Math.min(event.deltaY / 50, 0.3)))
     .on("zoom", ({ transform: { x, y, k } }) =>
-      stage.style("transform", `translate(${x}px, ${y}px) scale(${k})`),
+      stage
+        .style("transform", `translate(${x}px, ${y}px) scale(${k})`)
+        .classed("distant", k < 0.25),
     );
   frame.call(zoom).on("dblclick.zoom", null);
   const room = () => [frame.node().clientWidth, frame.node().clientHeight];
@@ -40,7 +42,11 @@ function viewportOf(frame, stage) {
         const place = Math.min(offset + now.k * start, limit - margin - k * length);
         return Math.max(place, margin) - k * start;
       };
-      moveTo(within(now.x, box.left, box.width, width), within(now.y, box.top, box.height, height), k);
+      moveTo(
+        within(now.x, box.left, box.width, width),
+        within(now.y, box.top, box.height, height),
+        k,
+      );
     },
   };
 }
