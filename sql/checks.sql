@@ -65,6 +65,7 @@ DECLARE
     link record;
     fault text;
 BEGIN
+    CALL stardt._check_keys(version.scoring -> 'keys', source ->> 'path');
     FOR link IN SELECT * FROM stardt._links(version.model, features) LOOP
         CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key,
             format('ROW(%s) IS NOT NULL AND %s', stardt._listed('%I', link.own_key),

@@ -17,9 +17,10 @@ $$;
 
 CREATE OR REPLACE FUNCTION stardt._source_rows(version stardt.versions, source jsonb) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format('(%s)', format(source ->> 'query', coalesce(stardt._listed(
-        replace(quote_ident(source ->> 'alias'), '%', '%%') || '.%I',
-        stardt._texts(version.scoring -> 'reads')), 'NULL')))
+    SELECT format('(%s)', format(source ->> 'query', concat_ws(', ',
+        coalesce(stardt._listed(replace(quote_ident(source ->> 'alias'), '%', '%%') || '.%I',
+                                stardt._texts(version.scoring -> 'reads')), 'NULL'),
+        CASE WHEN source -> 'dated' = 'false' THEN version.scoring ->> 'moment' END)))
 $$;
 
 -- The query for the source's own columns, then the model's, then any `stamps`.

@@ -197,8 +197,8 @@ def each(operands: Iterable[Operand]) -> Expr:
     return call("unnest", exp.Array(expressions=[value(operand) for operand in operands]))
 
 
-def window(function: Expr, by: Sequence[Expr] = (), order: Expr | None = None) -> Expr:
-    ordering = None if order is None else exp.Order(expressions=[order])
+def window(function: Expr, by: Sequence[Expr] = (), *order: Expr) -> Expr:
+    ordering = exp.Order(expressions=list(order)) if order else None
     return exp.Window(this=function, partition_by=list(by), order=ordering, over="OVER")
 
 

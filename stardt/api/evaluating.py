@@ -69,7 +69,8 @@ def trial(here: Located, spec: StarSpec, allow_orphans: bool, held_out: bool) ->
     log.progress(f"Scoring {here.roles[ROOT].table}")
     chosen = sql.all_of([*training.filters(dialect), training.held(dialect)]) if held_out else None
     seen = training.may_have_trained(dialect) if same_table else sql.any_of([])
-    return Trial(engine, model, replace(rows, identity=training.identity), needed, chosen, seen)
+    rows = replace(here.planned(rows, used), identity=training.identity)
+    return Trial(engine, model, rows, needed, chosen, seen)
 
 
 def remark_on_training_rows(model: Fitted) -> None:

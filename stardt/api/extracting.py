@@ -10,6 +10,7 @@ from stardt import log, names, sql
 from stardt.api import outputs
 from stardt.api.locating import Located
 from stardt.engines.catalog import TableName
+from stardt.errors import InputError
 from stardt.model import scoring
 from stardt.sql import Expr
 from stardt.star.roles import ROOT, Roles
@@ -19,6 +20,13 @@ from stardt.survey.classes import class_code
 def extract(here: Located, node: int, schema: str) -> dict[str, int]:
     """Make the tables, and count the rows of each."""
     engine, model, roles = here.engine, here.model, here.roles
+    if not roles.plain(
+        {*(feature.role for feature in model.features), *model.star.expression_roles}
+    ):
+        raise InputError(
+            "extract cannot serve a model that was trained with --children, --valid or ages; "
+            "`show --format sql --node` selects a node's rows"
+        )
     test, _ = scoring.reaches(model, node, engine.dialect)
     dimensions = here.begin({feature.role for feature in model.features}, model.star.expressions)
     made = {r: outputs.output_in(engine, schema, roles.aliases[r]) for r in [ROOT, *dimensions]}

@@ -11,8 +11,10 @@ from stardt.engines.base import Engine
 from stardt.learning.settings import check_choice
 from stardt.log import counted, printable
 from stardt.star.checks import Gaps
+from stardt.star.derived.offers import Offer, offers
 from stardt.star.resolve import StarSpec, resolve
-from stardt.star.roles import ROOT
+from stardt.star.roles import ROOT, Age
+from stardt.star.selection import SUMMARY
 from stardt.star.suggestions import Suggestion, suggest_links
 from stardt.survey.scale import TASKS, with_task
 from stardt.survey.survey import survey
@@ -23,7 +25,7 @@ class RoleReport(Struct, frozen=True):
     table: str
     join: str | None
     reason_left_out: str | None
-    rows: int | None  # in the table; for the root, those that would train
+    rows: int | None  # in the table; for the root, those that would train; None if summarised
     null_keys: int | None  # training rows that get as far as this join, and have no key for it
     orphans: int | None  # likewise, with a key that finds no row
     features: dict[str, str]  # column: "ordered" or "categorical"
@@ -33,7 +35,8 @@ class RoleReport(Struct, frozen=True):
     def feature_names(self) -> Iterator[str]:
         """Its own and its dimensions', as `--features` takes them."""
         for column in self.features:
-            yield ".".join(map(names.quoted_if_needed, (self.role, column)))
+            qualified = ".".join(map(names.quoted_if_needed, (self.role, column)))
+            yield column if SUMMARY.match(column) else qualified
         for dimension in self.dimensions:
             yield from dimension.feature_names()
 
@@ -44,6 +47,7 @@ class Inspection(Struct, frozen=True):
     classes: dict[str, int]
     unlabelled: int
     span: tuple[float, float] | None = None  # the least and greatest value of a regression's target
+    children: tuple[Offer, ...] = ()  # one-to-many tables that could be added
     suggestions: tuple[Suggestion, ...] = ()  # links that were neither declared nor given
 
     def __str__(self) -> str:
@@ -63,6 +67,8 @@ class Inspection(Struct, frozen=True):
             ]
         for link in self.suggestions:
             lines += [f"  --join {_for_a_shell(link.join)}", f"      {link.evidence}"]
+        if self.children:
+            lines += ["", "Child tables that could be added:", *(f"  {c}" for c in self.children)]
         return "\n".join(map(printable, lines))
 
     __repr__ = __str__
@@ -74,34 +80,41 @@ def inspect(engine: Engine, spec: StarSpec, task: str | None) -> Inspection:
     roles, selection = star.found.roles, star.selection
     kept = {role for role in star.found.tables if role not in selection.roles_left_out}
     # Before the snapshot is taken, since an error in some other table would end its transaction.
+    children = tuple(offers(engine.catalog, roles, kept))
     suggestions = tuple(suggest_links(engine, star, spec.lists.exclude))
     seen = survey(engine, star, roles.on_the_way({*kept, *star.used_dimensions}))
     census, left_out = seen.census, selection.left_out | seen.features.left_out
     ordered = {(f.role, f.column): not f.bins.categorical for f in seen.features.kept}
 
     def report(role: int) -> RoleReport:
-        gaps, columns = census.gaps.get(role), star.found.tables[role].columns
+        gaps = None if roles[role].computed else census.gaps.get(role)
+        ages = [child for child in roles.children(role) if isinstance(roles[child].derived, Age)]
+        places = [(own, c) for own in (role, *ages) for c in star.found.tables[own].columns]
         return RoleReport(
             role=roles[role].name,
             table=str(roles[role].table),
             join=None if role == ROOT else roles.describe_link(role),
             reason_left_out=selection.roles_left_out.get(role),
-            rows=census.rows if role == ROOT else census.table_rows.get(role),
+            rows=None
+            if roles[role].computed
+            else {**census.table_rows, ROOT: census.rows}.get(role),
             null_keys=gaps.null_keys if gaps else None,
             orphans=gaps.orphans if gaps else None,
             features={
-                c: "ordered" if ordered[role, c] else "categorical"
-                for c in columns
-                if (role, c) in ordered
+                place[1]: "ordered" if ordered[place] else "categorical"
+                for place in places
+                if place in ordered
             },
-            left_out={c: left_out[role, c] for c in columns if (role, c) in left_out},
-            dimensions=[report(child) for child in roles.children(role)],
+            left_out={place[1]: left_out[place] for place in places if place in left_out},
+            dimensions=[report(child) for child in roles.children(role) if child not in ages],
         )
 
     classes = dict(zip(census.classes.labels, census.classes.rows, strict=True))
     span = (census.scale.least, census.scale.greatest) if census.scale else None
     listed = classes if spec.target and not span else {}
-    return Inspection(report(ROOT), spec.target, listed, census.unlabelled, span, suggestions)
+    return Inspection(
+        report(ROOT), spec.target, listed, census.unlabelled, span, children, suggestions
+    )
 
 
 def _for_a_shell(text: str) -> str:
@@ -114,7 +127,8 @@ def _draw(role: RoleReport, fork: str, indent: str) -> Iterator[str]:
     if role.reason_left_out:
         yield f"{heading}: left out, {role.reason_left_out}"
         return
-    yield f"{heading}: {counted(role.rows or 0, 'row' if role.join else 'training row')}"
+    unit = "row" if role.join else "training row"
+    yield f"{heading}: {'summarised' if role.rows is None else counted(role.rows, unit)}"
     details = [f"join: {role.join}"] if role.join else []
     if role.orphans or role.null_keys:
         details.append(f"no match: {Gaps(role.null_keys or 0, role.orphans or 0)}")

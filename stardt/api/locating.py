@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stardt import names, sql
+from stardt import log, names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
 from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.model.tree import Feature, Fitted
-from stardt.star.checks import check_links, orphan_count
+from stardt.sql import Expr
+from stardt.star.checks import check_columns, check_links, check_type, is_orphan
 from stardt.star.definition import Definition
 from stardt.star.expressions import Binder, Expression
-from stardt.star.inferred import check_clear, compared_as, may_stand_for, read_as_text
-from stardt.star.resolve import StarSpec, bind_filters, check_steady
-from stardt.star.roles import ROOT, Roles
+from stardt.star.inferred import compared_as, read_as_text
+from stardt.star.resolve import StarSpec, bind_filters, check_steady, checked_type
+from stardt.star.roles import ROOT, Field, Roles
 
 # Scoring is refused when a link's share of orphans passes training's by all of these.
 ORPHAN_FACTOR = 2
@@ -40,6 +41,7 @@ class Located(Struct, frozen=True):
     model: Fitted
     roles: Roles
     tables: dict[int, Table]  # of the roles that exist here
+    redated: bool = False  # the moment is not training's
 
     @property
     def binder(self) -> Binder:
@@ -54,30 +56,50 @@ class Located(Struct, frozen=True):
         """Check the links to some roles, and expressions from the model; return the dimensions."""
         stored = list(stored)
         dimensions = self.roles.on_the_way({*roles, *(r for e in stored for r in e.roles)})
-        for role in dimensions:
-            own = self.roles[role]
-            self._need(role, [*own.own_key, *(test.column for test in own.tests)])
-            self._need(
-                self.roles.parent(role), [*own.foreign_key, *(t.column for t in own.parent_tests)]
-            )
+        self._need(place for role in dimensions for place in self.roles.link_columns(role))
         for feature in self.model.used_features:
-            self._need(feature.role, [feature.column])
-            column = self.tables[feature.role].columns[feature.column]
-            check_clear(self.engine.catalog, self.roles, [(feature.role, feature.column)])
-            if column.type is None or not may_stand_for(column.type, feature.type):
-                raise InputError(
-                    f"{self.roles[feature.role].table}.{feature.column} is of type "
-                    f"{column.declared}, and was {feature.type.kind} in training"
+            if not self.roles[feature.role].computed:
+                self._need([(feature.role, feature.column)])
+                check_type(
+                    self.engine.catalog,
+                    self.roles,
+                    self.tables,
+                    Field(feature.role, feature.column, feature.type),
                 )
+        if not self.roles.plain(dimensions):
+            self._check_derived(dimensions)
         for expression in stored:
             check_steady(self.engine, f'the model\'s "{expression.text}"', expression)
-            for reference in expression.references:
-                self._need(reference.role, [reference.column])
-        self.engine.begin(
-            list(dict.fromkeys(self.roles[role].table for role in [ROOT, *dimensions]))
-        )
+            self._need((reference.role, reference.column) for reference in expression.references)
+        self.engine.begin(self.roles.sources([ROOT, *dimensions]))
         check_links(self.engine, self.roles, self.tables, dimensions)
         return dimensions
+
+    def _check_derived(self, dimensions: list[int]) -> None:
+        from stardt.star.derived.checks import check_present
+
+        for role in (role for role in dimensions if self.roles[role].needs_query):
+            check_present(self.engine, self.roles, role)
+        moment = self.roles.moment
+        if moment is None or self.redated or not any(self.roles[r].timed for r in dimensions):
+            return
+        text = moment.expression.text
+        if not self.can_run(moment.expression):
+            raise InputError(f'training\'s --as-of "{text}" cannot be read here, so give --as-of')
+        checked_type(
+            self.engine, self.roles, "training's --as-of", moment.expression, [moment.type.kind]
+        )
+        if not moment.expression.references and not moment.expression.drifts:
+            log.remark(f"Scoring as of {text}, as in training; --as-of gives another moment.")
+
+    def planned(self, rows: Definition, used: Iterable[int]) -> Definition:
+        """The same rows, with the quicker way to each summary chosen from a look at them."""
+        if not self.roles.moment:
+            return rows
+        from stardt.star.derived.joining import Joiner, with_moments_counted
+
+        joiner = Joiner(self.roles, rows.where, self.engine.dialect)
+        return replace(rows, roles=with_moments_counted(self.engine, joiner, used))
 
     def can_run(self, expression: Expression) -> bool:
         """Whether the columns that an expression from the model names, and their keys, are here."""
@@ -86,19 +108,12 @@ class Located(Struct, frozen=True):
             places += [(self.roles.parent(role), name) for name in self.roles[role].foreign_key]
         return all(role in self.tables and c in self.tables[role].columns for role, c in places)
 
-    def _need(self, role: int, columns: Iterable[str]) -> None:
-        if role not in self.tables:
-            raise InputError(
-                f"the model needs the table {self.roles[role].table}, which is not here"
-            )
-        table = self.tables[role]
-        for name in columns:
-            if name not in table.columns:
-                raise InputError(f"the model needs the column {name}, which {table.name} lacks")
+    def _need(self, places: Iterable[tuple[int, str]]) -> None:
+        check_columns(self.roles, self.tables, places)
 
     def for_now(self, rows: Definition, used: Iterable[int]) -> Definition:
         """The same rows in this session's snapshot, by inner joins where those lose none."""
-        roles, matched = self.roles, {ROOT}
+        roles, matched = rows.roles, {ROOT}
         if not self.engine.dialect.inner_joins_pay:
             return rows
         for role in self._enforced(used):
@@ -119,7 +134,7 @@ class Located(Struct, frozen=True):
         return [
             role
             for role in roles.on_the_way(used)
-            if not (self.tables[role].filtered or roles[role].tests)
+            if not (roles[role].derived or self.tables[role].filtered or roles[role].tests)
             and (roles[roles.parent(role)].table, roles[role].table, roles[role].keys) in enforced
         ]
 
@@ -127,9 +142,9 @@ class Located(Struct, frozen=True):
         """A dimension that is not loaded yet would make its features missing, without a word."""
         roles = self.roles
         doubtful = sorted({*roles.on_the_way(used)} - {*self._enforced(used)})
-        if not doubtful:
+        if not (doubtful := [role for role in doubtful if not roles[role].computed]):
             return
-        counts = [orphan_count(roles, role) for role in doubtful]
+        counts = [sql.count(self._is_orphan(role)) for role in doubtful]
         [(total, *orphans)] = self.engine.rows(
             rows.rows(self.engine.dialect, [sql.count(), *counts], roles=doubtful)
         )
@@ -144,6 +159,13 @@ class Located(Struct, frozen=True):
                     f"load {roles[role].table} first, or give --allow-orphans"
                 )
 
+    def _is_orphan(self, role: int) -> Expr:
+        """A row with no moment has no version, however complete the table is."""
+        roles = self.roles
+        at = roles.moment.expression if roles.moment and roles[role].timed else None
+        dated = sql.not_null(at.sql(roles, self.engine.dialect)) if at else None
+        return sql.all_of([is_orphan(roles, role), dated])
+
 
 def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
     catalog, trained = engine.catalog, model.star.roles
@@ -156,11 +178,10 @@ def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
         stayed = table.schema if table.schema in catalog.schemas else None
         return moved or catalog.lookup(table.name, stayed)
 
-    found = {role: name for role, own in enumerate(trained) if (name := find(own.table))}
+    plain = ((role, own) for role, own in enumerate(trained) if not own.computed)
+    found = {role: name for role, own in plain if (name := find(own.table))}
     found[ROOT] = _root(catalog, trained[ROOT].table, spec, found.get(ROOT))
-    roles = Roles(
-        tuple(replace(own, table=found.get(i, own.table)) for i, own in enumerate(trained))
-    )
+    roles = trained.moved(find).with_root(found[ROOT])
 
     def tables() -> dict[int, Table]:
         described = catalog.describe(set(found.values()))
@@ -169,12 +190,22 @@ def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
     known = [(f.role, f.column, f.type) for f in model.used_features]
     if target := model.target.expression.bare_column:
         known.append((target.role, target.column, model.target.type))
-    for role, column, kind in known:
+    for role, column, kind in (each for each in known if each[0] in found):
         hints(catalog).expect(roles[role].table, {column: kind.kind})
     if read_as_text(catalog, roles, here := tables()):
         here = tables()
     features = tuple(_as_found(feature, here.get(feature.role)) for feature in model.features)
-    return Located(engine, replace(model, features=features), roles, here)
+    located = Located(engine, replace(model, features=features), roles, here)
+    return located if spec.as_of is None else _redated(located, spec.as_of)
+
+
+def _redated(here: Located, as_of: str) -> Located:
+    from stardt.star.derived.options import bind_moment
+
+    if here.roles.moment is None:
+        raise InputError("the model was trained without --as-of, so it cannot score at a moment")
+    moment = bind_moment(here.engine, here.roles, here.binder, as_of)
+    return replace(here, roles=replace(here.roles, moment=moment), redated=True)
 
 
 def _as_found(feature: Feature, table: Table | None) -> Feature:

@@ -39,6 +39,7 @@ def obstacle(spec: StarSpec, request: Request) -> str | None:
     asked += ["class_weight"] * (request.class_weight is not None)
     asked += [name for name, value in others.items() if value]
     beyond = [f"--{name.replace('_', '-')}" for name in asked if name not in _FREE_IN_SQL]
+    beyond += spec.deriving
     return f"SQL alone cannot retrain with {' or '.join(beyond)}" if beyond else None
 
 
@@ -152,7 +153,7 @@ def remark_on_judging(engine: Engine, model: Fitted, name: str) -> None:
 def plan_scoring(engine: Engine, model: Fitted, options: Options) -> Stored:
     if "into" not in options:
         raise InputError("name the table of scores with into, in [predict]")
-    rows = {name: options[name] for name in options.keys() & {"schema", "table", "key", "where"}}
+    rows = {k: v for k, v in options.items() if k in ("schema", "table", "key", "where", "as_of")}
     request = predicting.Request(
         Star(None, **rows).spec,
         comma_list(options.get("keep")),

@@ -71,7 +71,7 @@ def choose(here: Located, request: Request) -> Chosen:
     check_root_key(here.engine, here.roles, root, given)
     if not request.allow_orphans:
         here.check_orphans(rows, used)
-    return Chosen(rows, list(dict.fromkeys(kept)), key)
+    return Chosen(here.planned(rows, used), list(dict.fromkeys(kept)), key)
 
 
 def output_for(here: Located, request: Request, typed: str) -> TableName:

@@ -105,7 +105,7 @@ def source_of(here: Located, request: predicting.Request, stamps: list[str]) -> 
     columns = {n: here.roles.column(*place) for n, place in zip(kept, chosen.kept, strict=True)}
     joined = {*chosen.rows.expression_roles, *(role for role, _ in chosen.kept)}
     return {
-        **templates.source(here.engine, chosen.rows, columns, joined),
+        **templates.source(here.engine, chosen.rows, columns, joined, dated=here.redated),
         "key": kept[: len(chosen.key)],
         "keys": templates.keys(here.engine.dialect, here.roles, chosen.key, joined),
         "reason": request.reason,

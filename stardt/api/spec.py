@@ -7,6 +7,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -16,11 +17,17 @@ from stardt import names
 from stardt.api.inspection import Inspection
 from stardt.api.learners import KINDS, Learner, learner
 from stardt.api.model import Model
-from stardt.api.star import Names, Star
+from stardt.api.star import Names, Pairs, Star
 from stardt.errors import InputError
 from stardt.files import check_writable, decoded, replacing
 
 Options = dict[str, Any]
+
+_IN_TOML = {
+    Names: list[str] | str,
+    Pairs: list[str] | dict[str, str] | str,
+    str | date | None: str,
+}
 
 _BACKSLASHES = "put text that has backslashes, such as a Windows path, in 'single quotes'"
 _SLIPS = {
@@ -34,7 +41,7 @@ def _parameters(function: Callable[..., Any]) -> Options:
     """The type of each optional parameter."""
     hints, all_ = get_type_hints(function), inspect.signature(function).parameters
     optional = (name for name, its in all_.items() if its.default is not its.empty)
-    return {name: list[str] | str if hints[name] == Names else hints[name] for name in optional}
+    return {name: _IN_TOML.get(hints[name], hints[name]) for name in optional}
 
 
 _STAR = _parameters(Star.__init__)
@@ -43,7 +50,7 @@ _OUTPUTS = {"out": str, "name": str, "report": str}
 _TRAIN = {**_STAR, **_LEARNER, **_OUTPUTS, "metric": str}
 del _TRAIN["show_sql"]
 _PREDICT = {
-    **{name: _STAR[name] for name in ("schema", "table", "key", "where")},
+    **{name: _STAR[name] for name in ("schema", "table", "key", "where", "as_of")},
     **{"model": str, "into": str, "mode": str, "keep": list[str] | str},
     **{"reason": bool, "allow_orphans": bool},
 }
@@ -131,7 +138,9 @@ def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Option
         if name == "out" and re.search(r"[\0-\x1f]", str(value)):  # as in "models\tree.json"
             raise InputError(f"out in {place} has a control character; {_BACKSLASHES}")
         try:
-            options[name] = convert(value, types[name])
+            options[name] = convert(
+                value.isoformat() if isinstance(value, date) else value, types[name]
+            )
         except ValidationError as error:
             raise InputError(f"{key} in {place}: {str(error).lower()}") from error
     return options

@@ -3,8 +3,9 @@
 import copy
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from msgspec import to_builtins
@@ -14,12 +15,13 @@ from stardt import log, names
 from stardt.engines import connect
 from stardt.engines.base import Access, Engine, Tracer
 from stardt.star.resolve import StarSpec, resolve
-from stardt.star.selection import Lists
+from stardt.star.selection import SUMMARY, Lists
 
 if TYPE_CHECKING:
     from stardt.api.inspection import Inspection
 
 Names = str | Iterable[str] | None
+Pairs = Names | Mapping[str, str]
 
 
 class Star:
@@ -46,6 +48,10 @@ class Star:
         categorical: Names = None,
         where: Names = None,
         weight: str | None = None,
+        as_of: str | date | None = None,
+        children: Pairs = None,
+        windows: Names = None,
+        valid: Pairs = None,
         show_sql: bool | Tracer = False,
     ) -> None:
         self._source = source
@@ -57,7 +63,13 @@ class Star:
             comma_list(categorical),
         )
         key = [".".join(names.dotted_parts(column)) for column in comma_list(key)]
-        self.spec = StarSpec(table, target, key, schema, _each(join), _each(where), weight, lists)
+        self.spec = StarSpec(
+            *(table, target, key, schema, _each(join), _each(where), weight, lists),
+            as_of=as_of.isoformat() if isinstance(as_of, date) else as_of,
+            children=_pairs(children),
+            windows=list(map(str, comma_list(windows))),
+            valid=_pairs(valid),
+        )
 
     @property
     def source(self) -> object:
@@ -110,9 +122,20 @@ class Star:
 
 def comma_list(items: Names) -> list[str]:
     """One string is split at its commas. A list's strings are taken whole."""
-    if isinstance(items, str):
-        return [item for item in names.split_outside_quotes(items, ",") if item]
-    return list(items or ())
+    if not isinstance(items, str):
+        return list(items or ())
+    found: list[str] = []
+    for item in filter(None, names.split_outside_quotes(items, ",")):
+        if found and SUMMARY.match(found[-1]) and item.startswith("last ") and item.endswith(")"):
+            item = f"{found.pop()}, {item}"  # count(payment, last 30 days)
+        found.append(item)
+    return found
+
+
+def _pairs(items: Pairs) -> list[str]:
+    if isinstance(items, Mapping):
+        return [f"{table}={'none' if its is None else its}" for table, its in items.items()]
+    return _each(items)
 
 
 def _each(items: Names) -> list[str]:

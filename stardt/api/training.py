@@ -120,7 +120,7 @@ def _model(
 ) -> Fitted:
     """`more` is recorded beside the options."""
     census, roles = problem.census, range(len(star.roles.all))
-    return Fitted(
+    model = Fitted(
         dialect=problem.engine.dialect.name,
         star=star,
         orphans=tuple(census.gaps[role].orphans if role in census.gaps else 0 for role in roles),
@@ -132,6 +132,8 @@ def _model(
         counts=census.classes.rows if request.ensemble else (),
         **asdict(fit),
     )
+    used = {(feature.role, feature.column) for feature in model.used_features}
+    return replace(model, star=replace(star, roles=star.roles.keeping(used)))
 
 
 def open_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[OpenIndex, Settings]:
@@ -187,7 +189,7 @@ def check_branches(definition: Definition, features: Sequence[Feature], settings
             traits.multiway_categories if feature.bins.categorical else traits.multiway_ranges
         )
         if multiway and (values := len(feature.bins.low)) > MOST_BRANCHES:
-            name = f"{definition.roles[feature.role].name}.{feature.column}"
+            name = definition.roles.feature_name(feature.role, feature.column)
             raise InputError(
                 f"{name} has {values:,} values, and {settings.algorithm} makes a branch for each, "
                 f"up to {MOST_BRANCHES}; leave it out with --exclude, or use --algorithm cart"
@@ -208,7 +210,7 @@ def remarks_on(
     if census.weightless:
         yield f"Left out of training: {log.counted(census.weightless, 'row')} of weight zero."
     for role, gaps in census.gaps.items():
-        if gaps.orphans or gaps.null_keys:
+        if (gaps.orphans or gaps.null_keys) and not roles[role].computed:
             yield f"{roles[role].name} is missing for {gaps}; such rows stay in training."
     if census.scale and census.scale.least == census.scale.greatest:
         yield "The target has one value, so the tree is one leaf."

@@ -29,7 +29,7 @@ def demo(**given: Any) -> Result:
 
 
 @command
-@o.together(o.source, o.star, o.weight, o.task, o.spec)
+@o.together(o.source, o.star, o.weight, o.time, o.task, o.spec)
 @o.option("--out", "SPEC.toml", "Save these options, for `train --spec`.", type=Path)
 def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) -> Result:
     """Show the joins, the features, and what is left out and why.
@@ -44,7 +44,7 @@ def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) 
 
 
 @command
-@o.together(o.source, o.star, o.weight, o.learner, o.spec)
+@o.together(o.source, o.star, o.weight, o.time, o.learner, o.spec)
 @o.option("--out", "MODEL.json", "Save the model here.", type=Path)
 @o.option("--name", "NAME", "Register the model as the next version of this name.")
 @o.option("--report", "FILE.html", "Write a page that shows the model.", type=Path)

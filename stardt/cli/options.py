@@ -42,6 +42,7 @@ schema = option("--schema", "S", "Where unqualified tables are.")
 key = option("--key", "COLS", "What identifies a root row, if no primary key does.")
 where = option("--where", "SQL", "A filter on the root's rows.", multiple=True)
 weight = option("--weight", "COL", "A weight for each row.")
+as_of = option("--as-of", "X", "The moment of each prediction: a column, expression or date.")
 show_sql = flag("--show-sql", "Log each statement with its time.")
 
 _STAR = {
@@ -64,10 +65,26 @@ _STAR = {
 }
 star = together(*_STAR.values())
 
+_TIME = {
+    "as_of": as_of,
+    "children": option(
+        "--children",
+        "T=TIME",
+        "Summarise a one-to-many table, dated by a column or `none`. Repeatable.",
+        multiple=True,
+    ),
+    "windows": listed("--windows", "L", "Recent spans to summarise too, such as 7d,30d."),
+    "valid": option(
+        "--valid", "T=FROM,TO", "Join the version in force at --as-of. Repeatable.", multiple=True
+    ),
+}
+time = together(*_TIME.values())
+
 rows = together(
     schema,
     option("--table", "T", "The table to score. Default: the training table."),
     where,
+    as_of,
     flag("--allow-orphans", "Score even if far more keys are orphans than in training."),
     show_sql,
 )
@@ -127,5 +144,5 @@ def chosen(given: dict[str, Any]) -> dict[str, Any]:
 
 def take_star(given: dict[str, Any]) -> "stardt.Star":
     """Take the source and the options that describe a star out of a command's arguments."""
-    own = {name: given.pop(name) for name in (*_STAR, "weight") if name in given}
+    own = {name: given.pop(name) for name in (*_STAR, *_TIME, "weight") if name in given}
     return stardt.Star(given.pop("source"), **own)

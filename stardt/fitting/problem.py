@@ -65,7 +65,7 @@ class Problem(Struct, frozen=True, dict=True):
         if leak:
             feature = self.features[leak[0]]
             self.remark(
-                f"{self.rows.roles[feature.role].name}.{feature.column} alone explains "
+                f"{self.rows.roles.feature_name(feature.role, feature.column)} alone explains "
                 f"{leak[1]:.1%} of the target, which may be a leak; if it would not be known at "
                 "prediction time, leave it out with --exclude."
             )

@@ -13,6 +13,7 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.errors import InputError
 from stardt.indexes import freshness, tables
+from stardt.indexes.choosing import check_plain
 from stardt.indexes.contents import Contents, IndexedFeature, Recipe, number_text
 from stardt.learning.settings import DEFAULT_DEPTH
 from stardt.star.checks import Gaps
@@ -32,6 +33,7 @@ def index_star(
     if recipe.spec.target is None:
         raise InputError("name what to predict with --target")
     check_unweighted(recipe.spec.weight, "an index")
+    check_plain(recipe.spec)
     star = resolve(engine, recipe.spec)
     definition, root = star.definition, star.found.tables[ROOT]
     key = root.column(recipe.append_key).name if recipe.append_key is not None else None

@@ -11,8 +11,16 @@ from stardt.star.roles import ROOT
 from stardt.star.selection import Patterns
 
 
+def check_plain(spec: StarSpec) -> None:
+    if spec.deriving:
+        raise InputError(
+            f"a stored index holds only tables' own columns, so it cannot serve {spec.deriving[0]}"
+        )
+
+
 def check_agrees(contents: Contents, spec: StarSpec, max_bins: int | None, name: str) -> None:
     check_unweighted(spec.weight, "an index")
+    check_plain(spec)
     for option, built in _disagreements(contents, spec, max_bins):
         how = f"with {option} {built}" if built else f"without {option}"
         raise InputError(

@@ -180,9 +180,8 @@ class Fitted(Struct, frozen=True, dict=True):
         }
 
     def feature_name(self, feature: int) -> str:
-        return (
-            f"{self.star.roles[self.features[feature].role].name}.{self.features[feature].column}"
-        )
+        its = self.features[feature]
+        return self.star.roles.feature_name(its.role, its.column)
 
     def importances(self) -> dict[str, float]:
         """Each used feature's share of all the gain, the greatest first."""

@@ -22,8 +22,12 @@ from stardt.model.formats import node_records, rule
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.definition import Definition
+from stardt.star.derived.checks import links_of
+from stardt.star.derived.instants import INSTANT, moment_of, period
+from stardt.star.derived.joining import LINKED_MOMENT
+from stardt.star.expressions import Expression
 from stardt.star.identity import Identity
-from stardt.star.roles import ROOT, Roles
+from stardt.star.roles import ROOT, Children, Moment, Roles, Versions
 
 Stored = dict[str, Any]
 
@@ -43,9 +47,14 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
     """`query` has gaps for the root's rows and for a list of their columns to carry along.
 
     It `reads` some columns of the root and uses some `features`. It gives `columns`, and `reason`.
+    Derived roles rely on some `keys`, and on a `moment` that is added to a source that has none.
     """
     roles = model.star.roles
-    gapped = Roles((replace(roles[ROOT], table=TableName("", _GAP)), *roles.all[1:]))
+    gapped = roles.with_root(TableName("", _GAP))
+    derived = [role for role in scoring.used_roles(model) if not roles.plain([role])]
+    if timed := any(roles[role].timed for role in roles.on_the_way(derived)):
+        carried = Expression.of_column(LINKED_MOMENT, dialect.name)
+        gapped = replace(gapped, moment=Moment(carried, INSTANT))
     query = scoring.prediction_query(
         model, Definition(gapped), dialect, [(ROOT, _GAP)], reason=not model.is_ensemble
     )
@@ -63,8 +72,19 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
         "query": _template(query, dialect),
         "reads": sorted(read & own),
         "columns": columns,
-        "features": [model.features.index(feature) for feature in model.used_features],
+        "features": [f for f in model.used if model.features[f].role not in derived],
+        "keys": keys(dialect, roles, (), derived),
+        "moment": dialect.render(_moment(roles, dialect)) if timed else None,
     }
+
+
+def _moment(roles: Roles, dialect: Dialect) -> Expr:
+    """A column of the root's rows, which makes its own joins."""
+    assert roles.moment
+    moment = moment_of(roles, dialect)
+    if joins := roles.joins(roles.moment.expression.roles):
+        moment = sql.subquery(sql.select([moment], sql.select([1]), joins=joins))
+    return exp.alias_(moment, LINKED_MOMENT, copy=False)
 
 
 def nodes_of(model: Fitted) -> list[Stored]:
@@ -88,15 +108,18 @@ def source(
     kept: Mapping[str, Expr],
     roles: Iterable[int] = (),
     where: Sequence[Expr] = (),
+    dated: bool = False,
 ) -> Stored:
     """`query` has a gap for the columns that a model reads from the root, which is called `alias`.
 
-    It carries a column for each of `names`, and was written for the search `path`.
+    It carries a column for each of `names`, and was written for the search `path`. If it is
+    `dated`, it also carries the moment at which to score.
     """
     carried = (
         exp.alias_(c, f"stardt_kept_{i}", copy=False) for i, c in enumerate(kept.values(), 1)
     )
-    query = rows.all_rows(engine.dialect, [_gap(1), *carried], roles=roles, where=where)
+    moment = [_moment(rows.roles, engine.dialect)] if dated else []
+    query = rows.all_rows(engine.dialect, [_gap(1), *carried, *moment], roles=roles, where=where)
     [(path,)] = engine.rows(sql.select([sql.call("current_setting", sql.string("search_path"))]))
     return {
         "query": _template(query, engine.dialect),
@@ -104,6 +127,7 @@ def source(
         "table": to_builtins(rows.roles[ROOT].table),
         "names": list(kept),
         "path": path,
+        "dated": dated,
     }
 
 
@@ -118,13 +142,19 @@ def keys(dialect: Dialect, roles: Roles, key: Sequence[str], joined: Iterable[in
             "tests": dialect.render(sql.all_of(tests)),
         }
 
-    links = (
-        entry(
-            role, roles[role].own_key, [*map(sql.not_null, roles.own_key(role)), *roles.tests(role)]
-        )
-        for role in roles.on_the_way(joined)
-    )
-    return [*([entry(ROOT, key, [])] if key else []), *links]
+    found = [entry(ROOT, key, [])] if key else []
+    for role in roles.on_the_way(joined):
+        own, derived = roles[role], roles[role].derived
+        present = [*map(sql.not_null, roles.own_key(role)), *roles.tests(role)]
+        if isinstance(derived, Children):
+            for link in links_of(derived):
+                found += keys(dialect, link, (), [1])
+        elif isinstance(derived, Versions):
+            real = sql.less(*period(roles, role, dialect))
+            found.append(entry(role, [*own.own_key, derived.start[0]], [*present, real]))
+        elif not own.computed:
+            found.append(entry(role, own.own_key, present))
+    return found
 
 
 def trial(engine: Engine, star: Definition, identity: Identity, existed: Expr | None) -> Stored:

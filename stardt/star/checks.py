@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from stardt import sql
 from stardt.engines.base import Engine
-from stardt.engines.catalog import Table
+from stardt.engines.catalog import Catalog, Table
 from stardt.errors import InputError
 from stardt.log import counted
 from stardt.sql import Expr
-from stardt.star.roles import ROOT, Roles
+from stardt.star.inferred import check_clear, may_stand_for
+from stardt.star.roles import ROOT, Field, Roles
 from stardt.values import Kind
 
 
@@ -31,26 +32,32 @@ def check_links(
     """Refuse a referenced key that is not unique, as it would multiply the root's rows."""
     dimensions = list(dimensions)
     for role in dimensions:
-        _check_key_types(roles, tables, role)
+        if not roles[role].computed:
+            check_key_types(roles, tables, role)
+        if roles[role].needs_query:
+            from stardt.star.derived.checks import check_derived
+
+            check_derived(engine, roles, role)
     unproven = {
         (roles[role].table, tuple(roles[role].own_key), roles[role].tests): role
         for role in dimensions
-        if not tables[role].is_unique(roles[role].own_key)
+        if not (roles[role].derived or tables[role].is_unique(roles[role].own_key))
     }.values()
     queries = []
     for role in unproven:
         key = roles.own_key(role)
         present = sql.all_of([*map(sql.not_null, key), *roles.tests(role)])
-        queries.append(_first_duplicate(roles.table(role), key, present))
+        queries.append(first_repeated(roles.table(role), key, present))
     for role, found in zip(unproven, engine.rows_of_each(queries), strict=True):
         if found:
             raise InputError(
-                f"{roles[role].table} has {_describe(roles[role].own_key, found[0])}, "
-                f"so the link {roles.describe_link(role)} would multiply rows"
+                f"{roles[role].table} has {describe_key(roles[role].own_key, found[0])}, "
+                f"so the link {roles.describe_link(role)} would multiply rows; if they are "
+                f"versions of one row, give --valid {roles[role].table.name}=FROM,TO and --as-of"
             )
 
 
-def _check_key_types(roles: Roles, tables: Mapping[int, Table], role: int) -> None:
+def check_key_types(roles: Roles, tables: Mapping[int, Table], role: int) -> None:
     """An engine that casts text to compare it would match both '1' and '01' to the number 1."""
     for foreign, own in roles[role].keys:
         a, b = tables[roles.parent(role)].columns[foreign], tables[role].columns[own]
@@ -64,24 +71,46 @@ def _check_key_types(roles: Roles, tables: Mapping[int, Table], role: int) -> No
 def check_root_key(engine: Engine, roles: Roles, root: Table, key: Sequence[str]) -> None:
     if key and not root.is_unique(key):
         columns = [roles.column(ROOT, name) for name in key]
-        if found := engine.rows(_first_duplicate(roles.table(ROOT), columns, None)):
+        if found := engine.rows(first_repeated(roles.table(ROOT), columns, None)):
             raise InputError(
-                f"--key does not identify a row: {root.name} has {_describe(key, found[0])}"
+                f"--key does not identify a row: {root.name} has {describe_key(key, found[0])}"
             )
 
 
-def _first_duplicate(table: Expr, key: list[Expr], where: Expr | None) -> Expr:
+def first_repeated(table: Expr, key: list[Expr], where: Expr | None, most: int = 1) -> Expr:
+    """A key that more than so many rows have, after their count."""
     shown = [sql.count(), *(sql.cast(column, "text") for column in key)]
     return sql.select(
-        shown, table, where=where, group=key, having=sql.greater(sql.count(), 1), limit=1
+        shown, table, where=where, group=key, having=sql.greater(sql.count(), most), limit=1
     )
 
 
-def _describe(key: Sequence[str], row: Sequence[object]) -> str:
+def describe_key(key: Sequence[str], row: Sequence[object]) -> str:
     pairs = zip(key, row[1:], strict=True)
     return f"{row[0]:,} rows with " + " and ".join(
         f"{name} = {'NULL' if value is None else repr(value)}" for name, value in pairs
     )
+
+
+def check_columns(
+    roles: Roles, tables: Mapping[int, Table], places: Iterable[tuple[int, str]]
+) -> None:
+    """That the columns which a model needs are here."""
+    for role, name in places:
+        if role not in tables:
+            raise InputError(f"the model needs the table {roles[role].table}, which is not here")
+        if name not in tables[role].columns:
+            raise InputError(f"the model needs the column {name}, which {tables[role].name} lacks")
+
+
+def check_type(catalog: Catalog, roles: Roles, tables: Mapping[int, Table], trained: Field) -> None:
+    column = tables[trained.role].columns[trained.column]
+    check_clear(catalog, roles, [(trained.role, trained.column)])
+    if column.type is None or not may_stand_for(column.type, trained.type):
+        raise InputError(
+            f"{roles[trained.role].table}.{trained.column} is of type {column.declared}, "
+            f"and was {trained.type.kind} in training"
+        )
 
 
 def has_key(roles: Roles, role: int) -> Expr:

@@ -1,6 +1,6 @@
 """The training table, defined but never built: the root's rows, joined down each link."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -121,6 +121,13 @@ class Definition(Struct, frozen=True):
         steady = (e.sql(self.roles, dialect) for e in self.where if not e.drifts)
         return sql.all_of([*steady, sql.negate(self.held(dialect))])
 
+    def joins(self, dialect: Dialect, roles: Collection[int]) -> list[exp.Join]:
+        if self.roles.plain(roles):
+            return self.roles.joins(roles, self.matched)
+        from stardt.star.derived.joining import Joiner
+
+        return Joiner(self.roles, self.where, dialect).joins(roles, self.matched)
+
     def rows(
         self,
         dialect: Dialect,
@@ -151,7 +158,7 @@ class Definition(Struct, frozen=True):
         return sql.select(
             columns,
             root or self.roles.table(ROOT),
-            joins=[*self.roles.joins({*roles, *self.expression_roles}, self.matched), *joins],
+            joins=[*self.joins(dialect, {*roles, *self.expression_roles}), *joins],
             where=sql.all_of([*self.filters(dialect), *where]),
             group=list(group),
         )

@@ -22,6 +22,7 @@ class Discovery(Struct, frozen=True):
     enforced: set[int]  # roles whose keys cannot be orphans
     key_columns: dict[int, set[str]]  # columns on either side of any link, followed or not
     unreadable: set[int]
+    used: set[str | None]  # the text of each `--join` that was met
 
 
 def discover(
@@ -45,9 +46,9 @@ def discover(
             )
         roles.append(role)
         table = described[role.table]
-        outgoing = _outgoing(role, table, links, described, used)
+        outgoing = links_from(role, table, links, described, used)
         key_columns[index] = {*role.own_key, *(c for link in outgoing for c, _ in link.keys)}
-        if index != ROOT and not _may_follow(role, described[path[-2]], table):
+        if index != ROOT and not may_follow(role, described[path[-2]], table):
             unreadable.add(index)
             return
         if index != ROOT and names.lookup(table.name.name, dead_ends):
@@ -65,15 +66,19 @@ def discover(
             visit(child, [*path, link.target])
 
     visit(Role(root.name, root), [root])
+    tables = {i: described[role.table] for i, role in enumerate(roles)}
+    return Discovery(_named(roles, given_names), tables, enforced, key_columns, unreadable, used)
+
+
+def check_joins_used(found: Discovery, links: Sequence[Link], dead_ends: Collection[str]) -> None:
     for link in links:
         source = link.source if isinstance(link.source, str) else link.source.name
-        if link.typed and link.typed not in used and not names.lookup(source, dead_ends):
+        if link.typed and link.typed not in found.used and not names.lookup(source, dead_ends):
             raise InputError(
-                f'--join "{link.typed}" starts at "{source}", which no link from {root.name} '
-                "reaches; put the referencing table on the left"
+                f'--join "{link.typed}" starts at "{source}", which no link from '
+                f"{found.roles[ROOT].table.name} reaches; put the referencing table on the left, "
+                "or summarise it with --children"
             )
-    tables = {i: described[role.table] for i, role in enumerate(roles)}
-    return Discovery(_named(roles, given_names), tables, enforced, key_columns, unreadable)
 
 
 def _reachable(root: TableName, links: Sequence[Link]) -> set[TableName]:
@@ -88,7 +93,7 @@ def _reachable(root: TableName, links: Sequence[Link]) -> set[TableName]:
     return found
 
 
-def _outgoing(
+def links_from(
     role: Role,
     table: Table,
     links: Sequence[Link],
@@ -125,7 +130,7 @@ def _reversed(link: Link, role: Role) -> bool:
     return {(b, a) for a, b in link.keys} == set(role.keys)
 
 
-def _may_follow(role: Role, parent: Table, table: Table) -> bool:
+def may_follow(role: Role, parent: Table, table: Table) -> bool:
     own = [*role.own_key, *(test.column for test in role.tests)]
     parents = [*role.foreign_key, *(test.column for test in role.parent_tests)]
     return all(table.columns[c].readable for c in own) and all(

@@ -70,6 +70,7 @@ class Identity(Struct, frozen=True):
         """A query for the root, with NUMBERS. No filter is applied first, so none changes them."""
         digest, repeat = NUMBERS
         read = [*(part.expression for part in self.parts), *used]
+        read += [roles.moment.expression] if roles.moment else []
         names = dict.fromkeys(r.column for e in read for r in e.references if r.role == ROOT)
         columns = sql.columns(names, roles.aliases[ROOT])
         columns[digest] = self._digest(roles, dialect, 0)

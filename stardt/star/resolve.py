@@ -11,14 +11,14 @@ from stardt.engines.catalog import TableName
 from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.star.definition import Definition, Holdout, Target
-from stardt.star.discovery import Discovery, discover
+from stardt.star.discovery import Discovery, check_joins_used, discover
 from stardt.star.expressions import Binder, Expression
 from stardt.star.holdout import HoldoutSpec, with_share
 from stardt.star.identity import Identity, Part
 from stardt.star.inferred import check_clear, read_as_text
 from stardt.star.links import declared, parse_join
 from stardt.star.roles import ROOT, Roles
-from stardt.star.selection import Lists, Patterns, Selection, select_features
+from stardt.star.selection import Lists, Selection, patterns_of, select_features
 from stardt.values import NUMBERS, ColumnType, Kind
 
 
@@ -33,6 +33,22 @@ class StarSpec(Struct, frozen=True):
     lists: Lists = field(default_factory=Lists)
     holdout: HoldoutSpec | None = None
     hashed: bool = False  # the learner draws rows by their hash
+    as_of: str | None = None
+    children: Sequence[str] = ()
+    windows: Sequence[str] = ()
+    valid: Sequence[str] = ()
+
+    @property
+    def dead_ends(self) -> list[str]:
+        return [".".join(names.dotted_parts(text)) for text in self.lists.exclude]
+
+    @property
+    def deriving(self) -> list[str]:
+        """Of the options that make derived roles, those that were given."""
+        given = {"--children": self.children, "--valid": self.valid, "--windows": self.windows}
+        return [option for option in given if given[option]] + ["--as-of"] * (
+            self.as_of is not None
+        )
 
 
 class ResolvedStar(Struct, frozen=True):
@@ -47,7 +63,7 @@ class ResolvedStar(Struct, frozen=True):
         return self.found.roles.on_the_way(holders | self.definition.expression_roles)
 
     def tables(self, dimensions: Iterable[int]) -> list[TableName]:
-        return list(dict.fromkeys(self.found.roles[role].table for role in [ROOT, *dimensions]))
+        return self.found.roles.sources([ROOT, *dimensions])
 
 
 def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
@@ -58,15 +74,20 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
         raise InputError("name the root table with --table")
     links = [declared(key) for key in catalog.foreign_keys()]
     links += [parse_join(text, catalog, root, spec.schema, dialect.name) for text in spec.join]
-    dead_ends = [".".join(names.dotted_parts(text)) for text in spec.lists.exclude]
+    dead_ends = spec.dead_ends
     found = discover(catalog, root, links, dead_ends)
-    patterns = Patterns(found.roles, {role: t.columns for role, t in found.tables.items()})
-    categorical = patterns.places("--categorical", spec.lists.categorical)
+    categorical = patterns_of(found).matches(spec.lists.categorical)
     if read_as_text(catalog, found.roles, found.tables, categorical):
         found = discover(catalog, root, links, dead_ends)
     table = found.tables[ROOT]
     if not any(column.readable for column in table.columns.values()):
         raise InputError(f"you may not read {root}; ask for SELECT on it, and USAGE on its schema")
+    if spec.deriving:
+        from stardt.star.derived.resolving import with_derived_roles, with_time
+
+        found = with_time(engine, spec, found)
+    else:
+        check_joins_used(found, links, dead_ends)
 
     binder = Binder(found.roles, found.tables, engine)
     target = weight = None
@@ -87,8 +108,11 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
         definition = replace(definition, identity=identity)
     if spec.holdout:
         definition = _holding_out(engine, found, binder, definition, spec.holdout)
-    in_target = binder.columns_used(target.expression) if target else set()
-    selection = select_features(found, definition, spec.lists, in_target)
+    if spec.deriving:
+        definition, found, selection = with_derived_roles(engine, spec, found, definition, links)
+    else:
+        in_target = binder.columns_used(target.expression) if target else set()
+        selection = select_features(found, definition, spec.lists, in_target)
     check_clear(catalog, found.roles, ((c.role, c.column) for c in selection.candidates))
     return ResolvedStar(definition, found, selection, spec.hashed)
 

@@ -1,16 +1,21 @@
 """The tables of a star, each in its role, and the joins between them."""
 
-from collections.abc import Collection, Iterable, Iterator
+import re
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import starmap
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import names, sql
 from stardt.engines.catalog import TableName
 from stardt.sql import Expr
-
-ROOT = 0
+from stardt.star import ROOT as ROOT
+from stardt.star.expressions import Expression
+from stardt.values import ColumnType
 
 
 class Constant(Struct, frozen=True):
@@ -24,6 +29,56 @@ class Constant(Struct, frozen=True):
         return sql.equal(sql.column(self.column, alias), sql.string(self.value))
 
 
+class Field(Struct, frozen=True):
+    """A role's column, with the type that it had in training."""
+
+    role: int
+    column: str
+    type: ColumnType
+
+
+class Summary(Struct, frozen=True):
+    name: str
+    function: str
+    of: Field | None = None
+    category: str | None = None  # of a share
+    window: int | None = None  # seconds
+
+
+class Children(Struct, frozen=True, tag="children"):
+    """Summaries of a one-to-many table. Its own `roles` start at the table that holds the key."""
+
+    roles: "Roles"
+    path: tuple[int, ...]  # the one-to-many steps below that table; the last is summarised
+    times: tuple[Field, ...]  # a row is dated by the latest of these
+    timed: bool  # whether the moment matters
+    summaries: tuple[Summary, ...] = ()
+
+
+class Versions(Struct, frozen=True, tag="versions"):
+    """The version of a dimension's row that is in force at the moment."""
+
+    start: tuple[str, ColumnType]
+    end: tuple[str, ColumnType]
+
+
+class Age(Struct, frozen=True, tag="age"):
+    """The days from a date to the moment."""
+
+    name: str
+    of: Field
+
+
+class Stored(Struct, frozen=True, tag="stored"):
+    """Summaries or an age that training has put in a working table."""
+
+
+class Moment(Struct, frozen=True):
+    expression: Expression
+    type: ColumnType
+    few: tuple[int, ...] = ()  # roles whose keys come with few moments each; only speed rests on it
+
+
 class Role(Struct, frozen=True):
     name: str
     table: TableName
@@ -31,6 +86,20 @@ class Role(Struct, frozen=True):
     keys: tuple[tuple[str, str], ...] = ()  # (the parent's column, this table's column)
     tests: tuple[Constant, ...] = ()
     parent_tests: tuple[Constant, ...] = ()
+    derived: Children | Versions | Age | Stored | None = None
+
+    @property
+    def computed(self) -> bool:
+        """Whether its columns are stardt's own, and not its table's."""
+        return isinstance(self.derived, Children | Age | Stored)
+
+    @property
+    def needs_query(self) -> bool:
+        return isinstance(self.derived, Children | Versions | Age)
+
+    @property
+    def timed(self) -> bool:
+        return self.derived.timed if isinstance(self.derived, Children) else self.needs_query
 
     @property
     def foreign_key(self) -> list[str]:
@@ -45,6 +114,7 @@ class Roles(Struct, frozen=True, dict=True):
     """The root comes first, and every parent before its dimensions."""
 
     all: tuple[Role, ...]
+    moment: Moment | None = None  # only what was known before it may be used
 
     def __getitem__(self, role: int) -> Role:
         return self.all[role]
@@ -63,18 +133,64 @@ class Roles(Struct, frozen=True, dict=True):
         return [i for i, other in enumerate(self.all) if other.parent == role]
 
     def on_the_way(self, roles: Iterable[int]) -> list[int]:
-        """The given dimensions and those that lead to them, parents first."""
+        """The given dimensions and those that lead to them or to their moment, parents first."""
         found: set[int] = set()
         for role in roles:
             while role != ROOT and role not in found:
                 found.add(role)
                 role = self.parent(role)
+        if self.moment and any(self[role].timed for role in found):
+            found.update(self.on_the_way(self.moment.expression.roles))
         return sorted(found)
+
+    def plain(self, roles: Iterable[int]) -> bool:
+        """Whether joins to tables are all that it takes to reach these roles."""
+        return not any(self[role].needs_query for role in self.on_the_way(roles))
+
+    def sources(self, roles: Iterable[int]) -> list[TableName]:
+        """The tables that are read for these roles."""
+        found = []
+        for own in map(self.all.__getitem__, roles):
+            if isinstance(children := own.derived, Children):
+                found += children.roles.sources([ROOT, *joined_for(children)])
+            elif not own.computed:
+                found.append(own.table)
+        return list(dict.fromkeys(found))
+
+    def moved(self, find: Callable[[TableName], TableName | None]) -> "Roles":
+        """The same roles, each played by the table that is found for it, if any."""
+
+        def moved(own: Role) -> Role:
+            if isinstance(children := own.derived, Children):
+                own = replace(own, derived=replace(children, roles=children.roles.moved(find)))
+            return replace(own, table=find(own.table) or own.table)
+
+        return replace(self, all=tuple(map(moved, self.all)))
+
+    def keeping(self, places: Collection[tuple[int, str]]) -> "Roles":
+        """The same roles, with only these of their summaries."""
+
+        def kept(role: int, own: Role) -> Role:
+            if not isinstance(children := own.derived, Children):
+                return own
+            some = tuple(s for s in children.summaries if (role, s.name) in places)
+            return replace(own, derived=replace(children, summaries=some))
+
+        return replace(self, all=tuple(starmap(kept, enumerate(self.all))))
+
+    def with_root(self, table: TableName) -> "Roles":
+        return replace(self, all=(replace(self[ROOT], table=table), *self.all[1:]))
+
+    def feature_name(self, role: int, column: str) -> str:
+        return column if self[role].computed else f"{self[role].name}.{column}"
 
     def table(self, role: int) -> exp.Table:
         return self[role].table.sql(self.aliases[role])
 
     def column(self, role: int, name: str) -> Expr:
+        if self[role].computed:  # a summary's name may be too long, or differ only in letter case
+            words = "_".join(re.findall("[a-zA-Z0-9]+", name))
+            name = f"{words[:48]}_{zlib.crc32(name.encode()):08x}"
         return sql.column(name, self.aliases[role])
 
     def foreign_key(self, role: int) -> list[Expr]:
@@ -89,6 +205,13 @@ class Roles(Struct, frozen=True, dict=True):
     def parent_tests(self, role: int) -> list[Expr]:
         return [test.sql(self.aliases[self.parent(role)]) for test in self[role].parent_tests]
 
+    def link_columns(self, role: int) -> list[tuple[int, str]]:
+        """Those of users' tables that a link reads, on either side."""
+        own = self[role]
+        mine = [] if own.computed else [*own.own_key, *(test.column for test in own.tests)]
+        parents = [*own.foreign_key, *(test.column for test in own.parent_tests)]
+        return [*((role, name) for name in mine), *((self.parent(role), name) for name in parents)]
+
     def link(self, role: int) -> Expr:
         pairs = map(sql.equal, self.foreign_key(role), self.own_key(role))
         return sql.all_of([*pairs, *self.tests(role), *self.parent_tests(role)])
@@ -102,7 +225,15 @@ class Roles(Struct, frozen=True, dict=True):
 
     def describe_link(self, role: int) -> str:
         own, parent = self[role], self[self.parent(role)]
+        if isinstance(own.derived, Children):
+            own = replace(own.derived.roles[ROOT], keys=own.keys, parent_tests=own.parent_tests)
         parts = [f"{parent.name}.{a} = {own.table.name}.{b}" for a, b in own.keys]
         parts += [f"{own.table.name}.{test.column} = '{test.value}'" for test in own.tests]
         parts += [f"{parent.name}.{test.column} = '{test.value}'" for test in own.parent_tests]
         return " AND ".join(parts)
+
+
+def joined_for(children: Children) -> list[int]:
+    """Those of a child's own roles that its summaries need."""
+    read = (summary.of.role for summary in children.summaries if summary.of)
+    return children.roles.on_the_way([*children.path, *read])

@@ -20,6 +20,15 @@ _AUDIT = re.compile(
     r"|_*(last_?)?(updated?|modified|loaded|synced|inserted|ingested|extracted)_?(at|on|by|ts|date|time)"
     r"|last_?(updated?|modified)"
 )
+# How the name of a summary or an age starts.
+SUMMARY = re.compile(r"(count|sum|mean|min|max|share|days_since(_first|_last)?|mean_days_until)\(")
+EXCLUDED, NOT_LISTED = "excluded", "not in --features"
+KEYS = KEY, LIKE_A_KEY = "key", "named like a key"
+KEY_IN_TARGET = "its key is used by the target"
+FREE_TEXT_LENGTH = 64  # mean characters in a value
+FEW_CATEGORIES = 20  # no rule of thumb doubts a column with so few
+NEAR_UNIQUE = 0.8
+
 _KEY_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z0-9](Id|ID)")
 
 
@@ -45,10 +54,13 @@ class Selection(Struct):
 
 
 def select_features(
-    found: Discovery, definition: Definition, lists: Lists, in_target: set[Place]
+    found: Discovery,
+    definition: Definition,
+    lists: Lists,
+    in_target: set[Place],
+    overruled: Mapping[int, str] | None = None,
 ) -> Selection:
-    patterns = Patterns(found.roles, {role: t.columns for role, t in found.tables.items()})
-    excluded_roles = patterns.excluded_roles(lists.exclude)
+    patterns = patterns_of(found)
     excluded = patterns.places("--exclude", lists.exclude)
     listed = patterns.places("--features", lists.features or ())
     listed |= patterns.places("--include", lists.include)
@@ -59,7 +71,7 @@ def select_features(
     narrow = [t for t in [*lists.include, *lists.categorical] if _is_narrow_pattern(t)]
     asked = named | patterns.places("", narrow)
     forbidden = _forbidden(found, definition, in_target)
-    selection = Selection(roles_left_out=_roles_left_out(found, definition, excluded_roles))
+    selection = Selection(roles_left_out=roles_left_out(found, definition, lists, overruled))
 
     for role, table in found.tables.items():
         if role in selection.roles_left_out:
@@ -67,15 +79,15 @@ def select_features(
         for column in table.columns.values():
             place = (role, column.name)
             if place in excluded:
-                reason = "excluded"
+                reason = EXCLUDED
             elif lists.features is not None and place not in listed:
-                reason = "not in --features"
+                reason = NOT_LISTED
             elif (reason := _unusable(column)) and place in named:
                 raise InputError(f"{found.roles[role].name}.{column.name} cannot be used: {reason}")
             reason = forbidden.get(place) or reason
             if not reason and place not in asked:
                 is_key = column.name in {*found.key_columns[role], *table.primary_key}
-                reason = "key" if is_key else _unlikely(column)
+                reason = KEY if is_key else _unlikely(column)
             if reason or column.type is None:
                 selection.left_out[place] = reason
                 continue
@@ -100,13 +112,22 @@ def _unlikely(column: Column) -> str:
     if _AUDIT.fullmatch(column.name):
         return "audit column"
     whole = column.type and column.type.kind is Kind.INTEGER
-    return "named like a key" if whole and _KEY_NAME.fullmatch(column.name) else ""
+    return LIKE_A_KEY if whole and _KEY_NAME.fullmatch(column.name) else ""
+
+
+def unlike_categories(distinct: int, rows: int, characters: int, repeats_known: bool = True) -> str:
+    """Why text with these counts is not worth taking as categories, if it is not."""
+    if distinct <= FEW_CATEGORIES:
+        return ""
+    if characters > FREE_TEXT_LENGTH * rows:
+        return "free text"
+    return "nearly unique" if repeats_known and distinct > NEAR_UNIQUE * rows else ""
 
 
 def _forbidden(found: Discovery, definition: Definition, in_target: set[Place]) -> dict[Place, str]:
     """Columns that no list can make into features."""
     forbidden = {
-        (ROOT, name): "key" for name in definition.key if name not in found.tables[ROOT].primary_key
+        (ROOT, name): KEY for name in definition.key if name not in found.tables[ROOT].primary_key
     }
     if definition.weight and (column := definition.weight.bare_column):
         forbidden[column.role, column.column] = "the weight"
@@ -118,21 +139,37 @@ def _forbidden(found: Discovery, definition: Definition, in_target: set[Place]) 
     return forbidden
 
 
-def _roles_left_out(found: Discovery, definition: Definition, excluded: set[int]) -> dict[int, str]:
-    reasons = dict.fromkeys(excluded, "excluded")
+def roles_left_out(
+    found: Discovery,
+    definition: Definition,
+    lists: Lists,
+    overruled: Mapping[int, str] | None = None,
+) -> dict[int, str]:
+    """`overruled` says for some roles why they would bring the target back; "" if they cannot."""
+    reasons = {}
     if definition.target:
         expression = definition.target.expression
         used = {(reference.role, reference.column) for reference in expression.references}
         for index, role in enumerate(found.roles):
             if role.keys and all((role.parent, name) in used for name in role.foreign_key):
-                reasons[index] = "its key is used by the target"
+                reasons[index] = KEY_IN_TARGET
         if (column := expression.bare_column) and column.role != ROOT:
             reasons[column.role] = "it holds the target"
-    reasons |= dict.fromkeys(found.unreadable, "no permission to read it or its key")
-    for index, role in enumerate(found.roles):
-        if role.parent in reasons:
-            reasons.setdefault(index, f"behind {found.roles[role.parent].name}")
-    return reasons
+    reasons = _with_those_behind(found.roles, reasons | dict(overruled or {}))
+    excluded = dict.fromkeys(patterns_of(found).excluded_roles(lists.exclude), EXCLUDED)
+    unreadable = dict.fromkeys(found.unreadable, "no permission to read it or its key")
+    return _with_those_behind(found.roles, excluded | unreadable) | reasons | unreadable
+
+
+def _with_those_behind(roles: Roles, reasons: dict[int, str]) -> dict[int, str]:
+    for index, role in enumerate(roles):
+        if role.parent is not None and reasons.get(role.parent):
+            reasons.setdefault(index, f"behind {roles[role.parent].name}")
+    return {role: reason for role, reason in reasons.items() if reason}
+
+
+def patterns_of(found: Discovery) -> "Patterns":
+    return Patterns(found.roles, {role: table.columns for role, table in found.tables.items()})
 
 
 class Patterns:
@@ -165,11 +202,15 @@ class Patterns:
     def places(self, option: str, texts: Iterable[str]) -> set[Place]:
         return {place for text in texts for place in self._places(option, text)}
 
+    def matches(self, texts: Iterable[str]) -> set[Place]:
+        """As `places`, where a text may be meant for a child table that is not here yet."""
+        return {place for text in texts for place in self._places(None, text)}
+
     def named(self, texts: Iterable[str]) -> set[Place]:
         """The columns that are named one by one, and not by a pattern or by their table."""
         return self.places("", [text for text in texts if "*" not in text and not self.roles(text)])
 
-    def _places(self, option: str, text: str) -> set[Place]:
+    def _places(self, option: str | None, text: str) -> set[Place]:
         if roles := self.roles(text):
             return {(role, column) for role in roles for column in self._columns[role]}
         known: dict[str, set[Place]] = {}
@@ -181,13 +222,15 @@ class Patterns:
                     bare.setdefault(column, set()).add((role, column))
         parts = names.dotted_parts(text)
         for spellings in (known, bare) if len(parts) > 1 else (bare,):
-            if matched := _matching(".".join(parts), spellings):
+            if matched := matching(".".join(parts), spellings):
                 return {place for name in matched for place in spellings[name]}
+        if option is None:
+            return set()
         nearest = known if len(parts) > 1 else [*bare, *self._roles_of]
         raise InputError(f"{option}: {names.unknown(text, nearest, 'column or table', 'the star')}")
 
 
-def _matching(pattern: str, known: Iterable[str]) -> list[str]:
+def matching(pattern: str, known: Iterable[str]) -> list[str]:
     known = list(known)
     if (found := names.lookup(pattern, known)) is not None:
         return [found]

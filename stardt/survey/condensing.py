@@ -3,8 +3,6 @@
 Such a root is then read once, where a survey and an encoding would read it several times.
 """
 
-from msgspec.structs import replace
-
 from stardt import log, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
@@ -12,7 +10,7 @@ from stardt.sql import Expr
 from stardt.star.definition import Definition, Target
 from stardt.star.expressions import Expression
 from stardt.star.resolve import ResolvedStar
-from stardt.star.roles import ROOT, Roles
+from stardt.star.roles import ROOT
 
 FEWEST_ROWS = 50_000
 SAMPLE_ROWS = 10_000
@@ -63,6 +61,6 @@ def condense(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Conde
         return None
     log.progress("Collapsing equal rows")
     table = engine.store("collapsed", grouped())
-    root = replace(roles[ROOT], table=TableName(table.schema, table.name))
+    roles = roles.with_root(TableName(table.schema, table.name))
     label = Expression.of_column(_LABEL, dialect.name)
-    return Condensed(Roles((root, *roles.all[1:])), target=Target(label, definition.target.type))
+    return Condensed(roles, target=Target(label, definition.target.type))

@@ -14,19 +14,18 @@ from stardt.errors import InputError
 from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
-from stardt.star.selection import Candidate, Place
+from stardt.star.selection import NEAR_UNIQUE, Candidate, Place, unlike_categories
 from stardt.survey import summaries
 from stardt.survey.census import Census
 from stardt.survey.numbering import count_steps, has_steps
 from stardt.survey.positions import Positions, find_positions, rank, values_at
 from stardt.survey.sources import RoleRows
-from stardt.survey.summaries import FEW_CATEGORIES, FREE_TEXT_LENGTH, MOST_CATEGORIES, Summary
+from stardt.survey.summaries import MOST_CATEGORIES, Summary
 from stardt.values import ColumnType, to_text
 
 COARSE_BINS = 255  # in exact mode; these change the time, never the tree
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
-NEAR_UNIQUE = 0.8
 FEW_COMBINATIONS = 20_000
 
 
@@ -225,18 +224,16 @@ class _Profiler:
         complete = summary.rows == (census.reached[role] if reached else census.table_rows[role])
         if summary.distinct == 1 and complete and census.reached[role] == census.rows:
             return "constant"
-        if not candidate.categorical or summary.distinct <= FEW_CATEGORIES:
+        if not candidate.categorical:
             return ""
-        if not candidate.named and not candidate.type.ordered:
-            if summary.characters > FREE_TEXT_LENGTH * summary.rows:
-                return "free text"
-            if reached and summary.distinct > NEAR_UNIQUE * summary.rows:
-                return "nearly unique"
+        doubt = unlike_categories(summary.distinct, summary.rows, summary.characters, reached)
+        if doubt and not candidate.named and not candidate.type.ordered:
+            return doubt
         if summary.distinct <= MOST_CATEGORIES:
             return ""
         reason = f"more than {MOST_CATEGORIES:,} categories"
         if candidate.named:
-            name = f"{self._definition.roles[role].name}.{candidate.column}"
+            name = self._definition.roles.feature_name(role, candidate.column)
             raise InputError(f"{name} has {reason}, which is the limit")
         return reason
 

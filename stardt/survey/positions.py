@@ -119,7 +119,7 @@ def rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:
     """A column's distinct values, numbered from 1 in order."""
     column = roles.column(candidate.role, candidate.column)
     present = sql.not_null(engine.dialect.comparable(column, candidate.type))
-    place = sql.cast(sql.window(sql.call("row_number"), order=column), DOUBLE)
+    place = sql.cast(sql.window(sql.call("row_number"), [], column), DOUBLE)
     query = sql.select(
         {"value": column, "position": place},
         roles.table(candidate.role),

@@ -8,7 +8,6 @@ from stardt.engines.catalog import TableName
 from stardt.star.definition import Definition
 from stardt.star.expressions import Expression
 from stardt.star.identity import NUMBERS, Identity, Part
-from stardt.star.roles import ROOT, Roles
 from stardt.values import ColumnType, Kind
 
 
@@ -19,6 +18,6 @@ def store_numbered(engine: Engine, star: Definition) -> Definition | None:
     log.progress("Numbering equal rows")
     roles, dialect = star.roles, engine.dialect
     table = engine.store("numbered", star.identity.numbered_root(roles, dialect, star.expressions))
-    root = replace(roles[ROOT], table=TableName(table.schema, table.name))
+    roles = roles.with_root(TableName(table.schema, table.name))
     key = (Part(Expression.of_column(n, dialect.name), ColumnType(Kind.INTEGER)) for n in NUMBERS)
-    return replace(star, roles=Roles((root, *roles.all[1:])), identity=Identity(tuple(key)))
+    return replace(star, roles=roles, identity=Identity(tuple(key)))

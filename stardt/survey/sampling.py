@@ -7,7 +7,7 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.sql import Expr
 from stardt.star.resolve import ResolvedStar
-from stardt.star.roles import ROOT, Roles
+from stardt.star.roles import ROOT
 
 
 def sampled(engine: Engine, star: ResolvedStar, rows: int) -> tuple[ResolvedStar, float]:
@@ -27,7 +27,6 @@ def sampled(engine: Engine, star: ResolvedStar, rows: int) -> tuple[ResolvedStar
         return star, 1
     names = [column.name for column in star.found.tables[ROOT].columns.values() if column.readable]
     stored = engine.store("sample", select(sql.columns(names, alias), share))
-    root = replace(roles[ROOT], table=TableName(stored.schema, stored.name))
-    roles = Roles((root, *roles.all[1:]))
+    roles = roles.with_root(TableName(stored.schema, stored.name))
     definition, found = replace(star.definition, roles=roles), replace(star.found, roles=roles)
     return replace(star, definition=definition, found=found), share

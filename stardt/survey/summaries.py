@@ -10,11 +10,10 @@ from stardt import sql
 from stardt.engines.base import Row
 from stardt.engines.dialect import DOUBLE, Dialect
 from stardt.sql import Expr
+from stardt.star.selection import FEW_CATEGORIES, FREE_TEXT_LENGTH
 from stardt.survey.sources import RoleRows
 
 MOST_CATEGORIES = 100_000
-FREE_TEXT_LENGTH = 64  # mean characters in a value
-FEW_CATEGORIES = 20  # no rule of thumb doubts a column with so few
 
 _FEATURE, _VALUE, _ROWS = sql.column("feature"), sql.column("value"), sql.column("rows")
 _DISTINCT, _TOTAL, _PLACE = sql.column("distinct"), sql.column("total"), sql.column("place")

@@ -48,10 +48,11 @@ def survey(
     engine.begin(star.tables(dimensions), claim)
     check_not_key(star.definition)
     star, share = sampled(engine, star, sample) if sample else (star, 1)
-    rows = _checked_rows(engine, star, dimensions)
+    plain = _checked(engine, star, dimensions)
+    rows = (None if star.hashed else condense(engine, plain, dimensions)) or plain.definition
     if share == 1:
         _spread(engine, star, rows, jobs)
-    census = take_census(engine, star, rows, dimensions)
+    census = take_census(engine, replace(star, found=plain.found), rows, dimensions)
     if star.definition.target and not census.scale:
         check_classes(star.definition, census.classes, classify_any)
     if class_weight is not None:
@@ -66,16 +67,19 @@ def survey(
     return Survey(rows, whole, features, share)
 
 
-def _checked_rows(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Definition:
+def _checked(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> ResolvedStar:
+    """The star, once its keys are checked, with all that it would compute at each pass stored."""
     definition, found = star.definition, star.found
     log.progress(f"Checking {log.counted(1 + len(dimensions), 'table')}")
     check_links(engine, found.roles, found.tables, dimensions)
     if definition.key != found.tables[ROOT].primary_key:
         check_root_key(engine, found.roles, found.tables[ROOT], definition.key)
-    numbered = store_numbered(engine, definition)
-    root = replace(star, definition=numbered or definition)
-    condensed = None if star.hashed else condense(engine, root, dimensions)
-    return condensed or numbered or definition
+    star = replace(star, definition=store_numbered(engine, definition) or definition)
+    if found.roles.plain(dimensions):
+        return star
+    from stardt.survey.deriving import store_derived
+
+    return store_derived(engine, star, dimensions)
 
 
 def _spread(engine: Engine, star: ResolvedStar, rows: Definition, jobs: int | None) -> None:

@@ -1,0 +1,49 @@
+"""The ways in which a child table could bring the target back as a feature."""
+
+from msgspec import Struct, field
+from sqlglot import exp
+
+from stardt.engines.base import Engine
+from stardt.star.definition import Definition
+from stardt.star.derived.family import Family
+from stardt.star.expressions import Binder, parse
+from stardt.star.roles import ROOT
+from stardt.star.selection import KEY_IN_TARGET, Lists, Place, roles_left_out
+
+
+class Leaks(Struct, frozen=True):
+    columns: set[Place] = field(default_factory=set)  # that the target reads, in every role
+    named: set[Place] = field(default_factory=set)  # those that it reads outside any subquery
+    roles: dict[int, str] = field(default_factory=dict)  # why each is left out; "" if it is safe
+
+
+def find_leaks(engine: Engine, family: Family, star: Definition) -> Leaks:
+    if star.target is None:
+        return Leaks()
+    target, roles, tables = star.target.expression, family.found.roles, family.found.tables
+    columns = Binder(roles, tables, engine).columns_used(target)
+    outer = {(roles[reference.role].table, reference.column) for reference in target.references}
+    named = {(role, name) for role, name in columns if (roles[role].table, name) in outer}
+    read: set[str] = set()
+    if not (label := target.bare_column):
+        read = {t.name.casefold() for t in parse(target.text, target.dialect).find_all(exp.Table)}
+    elif label.role != ROOT:
+        for link in (link for link in family.links if link.target == roles[label.role].table):
+            for role in (role for role in family.owners if roles[role].table == link.source):
+                columns |= {(role, tables[role].column(name).name) for name, _ in link.keys}
+
+    hidden, reasons = roles_left_out(family.found, star, Lists()), {}
+    for role, child in family.owners.items():
+        own = roles[role]
+        if role != child:
+            if all((own.parent, name) in columns for name in own.foreign_key):
+                reasons[role] = KEY_IN_TARGET
+        elif own.table.name.casefold() in read and not family.times_of(child):
+            reasons[role] = "the target reads it, and its rows are not dated"
+        elif own.parent not in family.owners:
+            # A target such as "no order follows" names a key only to look up other rows.
+            way = (r for r in family.way(roles.parent(role)) if r in hidden)
+            looks_up = read and not read & {roles[r].table.name.casefold() for r in way}
+            if looks_up or (own.parent == ROOT and set(own.foreign_key) == set(star.key)):
+                reasons[role] = ""
+    return Leaks(columns, named, reasons)
