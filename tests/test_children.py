@@ -231,7 +231,7 @@ def test_no_path_brings_the_target_back(db):
 
 
 def test_a_target_may_ask_what_a_dated_child_does_next(bank):
-    bank.run("CREATE TABLE review AS SELECT id AS n, id AS customer_id, reviewed FROM customer")
+    bank.run("CREATE TABLE review AS SELECT id, id AS customer_id, reviewed FROM customer")
     returns = (
         f"EXISTS (SELECT 1 FROM {bank.schema}.payment p WHERE p.customer_id = review.customer_id "
         "AND p.paid >= review.reviewed AND p.amount > 5)"

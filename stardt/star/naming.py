@@ -89,7 +89,7 @@ def unlinked(found: Discovery, selection: Selection) -> dict[TableName, list[str
     """For each table in use, the columns at which a link could start and none does."""
     columns: dict[TableName, list[str]] = {}
     for role, table in found.tables.items():
-        if role not in selection.roles_left_out:
+        if role not in selection.roles_left_out and not found.roles[role].computed:
             own = may_be_keys(table, found.key_columns[role])
             columns[table.name] = [
                 c for c in own if selection.left_out.get((role, c)) != "excluded"
@@ -135,7 +135,9 @@ def named_by(columns: Collection[str], firsts: Mapping[TableName, str]) -> dict[
 
 def remarks_on_links(catalog: Catalog, found: Discovery, selection: Selection) -> Iterator[str]:
     """From the catalog alone, since every training pays for it."""
-    tables = {table.name: table for table in found.tables.values()}
+    tables = {
+        table.name: table for role, table in found.tables.items() if not found.roles[role].computed
+    }
     firsts = first_columns(catalog, found.roles[0].table.schema)
     others = {name: first for name, first in firsts.items() if name not in tables}
     likely: dict[str, str] = {}
