@@ -5,9 +5,12 @@ from hypothesis import HealthCheck, settings
 from msgspec.structs import replace
 
 import stardt
-from stardt.engines import DIALECTS
+from stardt.engines import DIALECTS, dialect_named
+from tests.support import spark_suite
 from tests.support.database import DuckDB, Postgres
 from tests.support.server import own_server, postgres_server
+from tests.support.spark import Spark
+from tests.support.spark_server import spark_server
 
 settings.register_profile(
     "seeded",
@@ -17,6 +20,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--spark",
+        choices=["part", "all"],
+        default="part",
+        help="which tests run on Spark: a representative part (the default), or all",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist and -m read the marks
+def pytest_collection_modifyitems(config, items):
+    spark_suite.choose(config, items)
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +68,19 @@ def duck(tmp_path):
         yield database
 
 
-@pytest.fixture(params=["postgres", "duck"])
+@pytest.fixture(scope="session")
+def spark_url():
+    with spark_server() as url:
+        yield url
+
+
+@pytest.fixture
+def spark(spark_url, tmp_path_factory):
+    with Spark(spark_url, f"test_{secrets.token_hex(4)}", tmp_path_factory.mktemp("s")) as database:
+        yield database
+
+
+@pytest.fixture(params=["postgres", "duck", "spark"])
 def db(request):
     """Every engine in turn, each with an empty schema."""
     return request.getfixturevalue(request.param)
@@ -75,6 +104,6 @@ def tiny_budgets(monkeypatch):
         "learning.grower.KEPT_CELLS": 400,
     }.items():
         monkeypatch.setattr(f"stardt.{name}", value)
-    for dialect in DIALECTS.values():
+    for dialect in map(dialect_named, DIALECTS):
         costs = replace(dialect.costs, most_parts=4, nodes_by_case=3)
         monkeypatch.setattr(type(dialect), "costs", costs)

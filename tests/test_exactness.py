@@ -31,7 +31,8 @@ def check_against_twin(db, seed, ways):
     options, weighted = random_options(seed)
     weighted &= any(way.get("strategy") != "bitmap" for way in ways)
     star = snowflake.star(db, weighted)
-    ways = [way for way in ways if not weighted or way.get("strategy") != "bitmap"]
+    if weighted or not db.has_bitmaps:
+        ways = [way for way in ways if way.get("strategy") != "bitmap"]
     models = [stardt.DecisionTree(prune="none", **options, **way).fit(star) for way in ways]
     joined = snowflake.plain_join(db, [role.name for role in models[0].fitted.star.roles])
     twin = Twin(snowflake.features(), **options)

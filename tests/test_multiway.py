@@ -40,7 +40,7 @@ def check_against_twin(db, algorithm, seed, strategies):
     models = [
         stardt.DecisionTree(algorithm=algorithm, strategy=strategy, **options).fit(star)
         for strategy in strategies
-        if not (weighted and strategy == "bitmap")
+        if strategy != "bitmap" or (db.has_bitmaps and not weighted)
     ]
     joined = snowflake.plain_join(db, [role.name for role in models[0].fitted.star.roles])
     twin = TWINS[algorithm](snowflake.features(), **options)

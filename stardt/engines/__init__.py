@@ -4,48 +4,54 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
+from typing import Any
 
 from stardt import names
 from stardt.engines.base import Access, Engine, Tracer
 from stardt.engines.dialect import Dialect
-from stardt.engines.duckdb.dialect import DuckDBDialect
-from stardt.engines.postgres.dialect import PostgresDialect
 from stardt.errors import InputError
 
-DIALECTS = {"postgres": PostgresDialect(), "duckdb": DuckDBDialect()}
+DIALECTS = {
+    "postgres": "Postgres",
+    "duckdb": "DuckDB",
+    "spark": "Spark",
+}  # and their classes' names
+
+
+def _part(engine: str, part: str) -> Any:
+    """An engine's class. Each is imported only when it is needed, since drivers load slowly."""
+    module = import_module(f"{__name__}.{engine}.{part.lower()}")
+    return getattr(module, DIALECTS[engine] + part)
 
 
 def dialect_named(name: str) -> Dialect:
-    return DIALECTS[names.find(name.lower().replace("postgresql", "postgres"), DIALECTS, "dialect")]
+    known = names.find(name.lower().replace("postgresql", "postgres"), DIALECTS, "dialect")
+    dialect: Dialect = _part(known, "Dialect")()
+    return dialect
 
 
 @contextmanager
 def connect(source: object, access: Access, tracer: Tracer | None = None) -> Iterator[Engine]:
-    # Each driver is imported only when it is needed, since that takes a tenth of a second.
-    engine: Engine
-    if _is_postgres(source):
-        from stardt.engines.postgres.engine import PostgresEngine
-
-        engine = PostgresEngine(source, access, tracer)
-    else:
-        from stardt.engines.duckdb.engine import DuckDBEngine
-
-        engine = DuckDBEngine(source, access, tracer)
-    with closing(engine):
+    with closing(_part(_engine_for(source), "Engine")(source, access, tracer)) as engine:
         yield engine
 
 
-def _is_postgres(source: object) -> bool:
+def _engine_for(source: object) -> str:
     if isinstance(source, str):
+        if source.startswith("sc://"):
+            return "spark"
         # libpq also takes settings, as in "host=db dbname=sales".
         settings = re.match(r"\s*\w+\s*=", source) and not os.path.lexists(source)
-        return "://" in source or bool(settings)
+        return "postgres" if "://" in source or settings else "duckdb"
     library = type(source).__module__.partition(".")[0]
     if isinstance(source, os.PathLike) or library.endswith("duckdb"):
-        return False
+        return "duckdb"
     if library == "sqlalchemy":
-        return True
+        return "postgres"
+    if library == "pyspark" and type(source).__name__ == "SparkSession":
+        return "spark"
     raise InputError(
-        "a source is a PostgreSQL URL, a DuckDB file or connection, or a SQLAlchemy Engine or "
-        f"Connection, not a {type(source).__name__}"
+        "a source is a URL, a file, a DuckDB connection, a SQLAlchemy Engine or Connection, "
+        f"or a SparkSession, not a {type(source).__name__}"
     )

@@ -97,12 +97,15 @@ class Catalog(ABC):
     def schemas(self) -> set[str]:
         return {*self.list_schemas(), *(table.schema for table in self.tables)}
 
+    def tables_in(self, schema: str) -> list[TableName]:
+        return [table for table in self.tables if table.schema == schema]
+
     def lookup(self, name: str, schema: str | None) -> TableName | None:
         if schema is None:
             path = self.search_path()
         else:
             path = [names.find(schema, self.schemas, "schema")]
-        visible = {t.name: t for place in reversed(path) for t in self.tables if t.schema == place}
+        visible = {t.name: t for place in reversed(path) for t in self.tables_in(place)}
         return visible.get(names.lookup(name, visible) or "")
 
     def find(self, typed: str, schema: str | None) -> TableName:

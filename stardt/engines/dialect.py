@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import sqlglot
 from msgspec import Struct
 from numpy.typing import NDArray
-from sqlglot import ErrorLevel, exp
+from sqlglot import ErrorLevel, Generator, exp
 from sqlglot.errors import UnsupportedError
 
 from stardt import sql
@@ -17,6 +18,7 @@ from stardt.values import FLOATS, ColumnType, Kind
 
 DOUBLE = "double precision"
 WORD_BITS = 64
+_DECIMAL_DIGITS = 38
 
 
 class Costs(Struct, frozen=True):
@@ -48,10 +50,13 @@ class Dialect(ABC):
     sorts_to_count: bool  # a sort costs less than the cache misses of a large hash table
     inline_categories: int  # past this many, a join to a dictionary beats `category_code`
 
+    def generator(self, **options: Any) -> Generator:
+        return sqlglot.Dialect.get_or_raise(self.name).generator(**options)
+
     def render(self, tree: Expr, pretty: bool = False) -> str:
         try:
-            return tree.sql(
-                self.name, copy=False, pretty=pretty, unsupported_level=ErrorLevel.RAISE
+            return self.generator(pretty=pretty, unsupported_level=ErrorLevel.RAISE).generate(
+                tree, copy=False
             )
         except UnsupportedError as error:
             raise InputError(f"{self.name} cannot run this: {error}") from error
@@ -77,6 +82,17 @@ class Dialect(ABC):
         if kind.kind is Kind.INTEGER and abs(int(text)) < 2**63:
             return sql.value(int(text))
         return self.ordered_literal(kind, text)
+
+    def short_decimal(self, text: str) -> Expr:
+        """A literal, where decimals have a fixed scale and a limit on their digits."""
+        whole, _, part = text.lstrip("-0").partition(".")
+        digits = max(1, len(whole) + len(part))
+        if digits > _DECIMAL_DIGITS or whole == "infinity":
+            raise InputError(f"the decimals of {self.name} cannot hold {text}")
+        return sql.cast(sql.string(text), f"decimal({digits}, {len(part)})")
+
+    def check_bitmaps(self) -> None:  # noqa: B027
+        """Refuse, if the engine has no bit strings."""
 
     def comparable(self, column: Expr, kind: ColumnType) -> Expr:
         """The column as a tree sees it: NaN is missing, and text compares byte for byte."""

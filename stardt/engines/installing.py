@@ -1,13 +1,13 @@
 """Running the statement that installs the `stardt` schema, which only PostgreSQL can hold."""
 
-from stardt.engines import _is_postgres
+from stardt.engines import DIALECTS, _engine_for
 from stardt.errors import InputError, StardtError
 
 
 def check_installable(source: object, what: str = "install") -> None:
-    if not _is_postgres(source):
+    if (engine := _engine_for(source)) != "postgres":
         raise InputError(
-            f"{what} needs a PostgreSQL URL: DuckDB has no stored procedures, "
+            f"{what} needs a PostgreSQL URL: {DIALECTS[engine]} has no stored procedures, "
             "and training and scoring with a model file need nothing installed"
         )
 

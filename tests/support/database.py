@@ -19,6 +19,8 @@ def literal(value):
 
 
 class Database:
+    has_bitmaps = True
+
     def __init__(self, source, schema):
         self.source, self.schema = source, schema
 

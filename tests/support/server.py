@@ -212,7 +212,7 @@ def _hand_over(*folders: Path) -> dict[str, Any]:
     return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
@@ -237,7 +237,7 @@ def _local_server(
             if made.returncode:
                 raise ServerError(f"initdb failed; can its user reach {data}?\n{made.stderr}")
 
-        port = _free_port()
+        port = free_port()
         address = {"listen_addresses": "127.0.0.1", "port": str(port)}
         options = _options({**settings, **address, "unix_socket_directories": name})
         admin = {"host": name, "port": port, "user": "postgres", "dbname": "postgres"}

@@ -8,16 +8,14 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from stardt import sql
+from stardt.engines.binning import bin_code
 from stardt.engines.dialect import DOUBLE, Costs, Dialect
-from stardt.engines.duckdb.binning import bin_code
 from stardt.engines.duckdb.transposition import transposed
-from stardt.errors import InputError
 from stardt.sql import Expr, Operand
 from stardt.values import NUMBERS, ColumnType, Kind
 
 _TYPE_NAMES = {Kind.FLOAT32: "real", Kind.FLOAT64: DOUBLE}
 _ALWAYS_FINITE = (Kind.TIME, Kind.INTERVAL)
-_DECIMAL_DIGITS = 38
 ROWS_TO_FILL_SUBSCRIPTS = 150_000  # for each aggregate: all 65,536 are set up, whatever the rows
 
 
@@ -83,11 +81,7 @@ class DuckDBDialect(Dialect):
         if kind.kind is Kind.INTEGER:
             type_name = "hugeint" if int(text) < 2**127 else "uhugeint"
         if kind.kind is Kind.DECIMAL:
-            whole, _, part = text.lstrip("-0").partition(".")
-            digits = max(1, len(whole) + len(part))
-            if digits > _DECIMAL_DIGITS or whole == "infinity":
-                raise InputError(f"DuckDB's decimals cannot hold {text}")
-            type_name = f"decimal({digits}, {len(part)})"
+            return self.short_decimal(text)
         return sql.cast(sql.string(text), type_name)
 
     def position(self, column: Expr, kind: ColumnType) -> Expr:
@@ -120,7 +114,11 @@ class DuckDBDialect(Dialect):
         return sql.value(kind.scale or 0)
 
     def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
-        return bin_code(position, edges, self)
+        def reduce(array: Expr, start: Expr, step: exp.Lambda) -> Expr:
+            step.set("colon", True)
+            return sql.call("list_reduce", array, step, start)
+
+        return bin_code(position, edges, self, reduce)
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
         inside = sql.subtract(sql.call("least", position, stop), start)

@@ -1,10 +1,11 @@
-"""Finding a value's bin on DuckDB, which has no `width_bucket`.
+"""Finding a value's bin on an engine whose `width_bucket` takes no array.
 
-A deep CASE is slow there, since each branch gets only a few rows of a vector. So an even grid gives
-the first bin that a value can be in, and a search without branches goes on from there.
+A deep CASE is slow to run on vectors, and slow to compile. So an even grid gives the first bin that
+a value can be in, and a search without branches goes on from there.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,10 @@ from stardt.sql import Expr, Operand
 MOST_BINS_BY_CASE = 4
 CELLS_FOR_A_BIN = 8
 
+Reduce = Callable[[Expr, Expr, exp.Lambda], Expr]  # of an array, from a start, by a step
 
-def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect) -> Expr:
+
+def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect, reduce: Reduce) -> Expr:
     if len(edges) <= MOST_BINS_BY_CASE:
         codes = range(1, len(edges) + 1)
         code = sql.bisect(codes, lambda i: sql.less(position, dialect.double(edges[i])))
@@ -54,5 +57,5 @@ def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect) -> Ex
     if len(steps) == 1:
         return stepped(start, 1)
     code, step = sql.column("stardt_code"), sql.column("stardt_step")
-    search = exp.Lambda(this=stepped(code, step), expressions=[code.this, step.this], colon=True)
-    return sql.call("list_reduce", dialect.numbers(steps), search, start)
+    search = exp.Lambda(this=stepped(code, step), expressions=[code.this, step.this])
+    return reduce(dialect.numbers(steps), start, search)

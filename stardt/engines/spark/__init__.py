@@ -1,0 +1,1 @@
+"""Spark SQL, through Spark Connect or a caller's own SparkSession."""

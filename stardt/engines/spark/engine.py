@@ -1,0 +1,153 @@
+"""Running statements on Spark SQL, which spreads each over its cluster by itself."""
+
+import csv
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stardt import sql
+from stardt.engines.appending import rows_to_append
+from stardt.engines.base import Access, Engine, Row, Tracer, WorkTable
+from stardt.engines.catalog import TableName
+from stardt.engines.spark import statements
+from stardt.engines.spark.catalog import SparkCatalog, column_type, columns_of
+from stardt.engines.spark.dialect import SparkDialect
+from stardt.engines.spark.publishing import Draft, put_in_place
+from stardt.engines.spark.runner import Runner, rows_of
+from stardt.engines.spark.scratch import Scratch
+from stardt.engines.spark.session import translated
+from stardt.engines.spark.snapshot import Snapshot
+from stardt.errors import InputError
+from stardt.sql import Expr
+from stardt.values import ColumnType
+
+T = TypeVar("T")
+
+_REFUSED = {
+    Access.BUILD: "a stored index needs PostgreSQL or DuckDB, since Spark has no bit strings",
+    Access.CREATE: "a demo needs PostgreSQL or DuckDB, since Spark has no foreign keys",
+}
+_CSV = {"escape": '"', "ignoreLeadingWhiteSpace": "false", "ignoreTrailingWhiteSpace": "false"}
+
+
+class SparkEngine(Engine):
+    catalog: SparkCatalog
+
+    def __init__(self, source: Any, access: Access, tracer: Tracer | None) -> None:
+        super().__init__(access, tracer)
+        if access in _REFUSED:
+            raise InputError(_REFUSED[access])
+        self._source = source
+        self._stand_ins: dict[TableName, TableName] = {}
+        self.dialect = SparkDialect(self._stand_ins)
+        self._drafts: list[Draft] = []
+        with ExitStack() as undo:
+            self._runner = Runner(source, self.traced, undo)
+            self.catalog = SparkCatalog(self._runner)
+            self._scratch = Scratch(self._runner, self.catalog)
+            undo.callback(self._scratch.release_all)
+            self._snapshot = Snapshot(self._runner, self.catalog, self._scratch)
+            self._undo = undo.pop_all()
+
+    def begin(self, tables: Sequence[TableName], claim: TableName | None = None) -> None:
+        if self.access.works:  # scoring reads its rows in one statement
+            self._stand_ins |= {table: self._snapshot.hold(table) for table in tables}
+
+    def spread(self, jobs: int | None, size: int | None = None) -> None:
+        if jobs:
+            self._runner.execute(f"SET spark.sql.shuffle.partitions = {int(jobs)}")
+
+    def estimate_rows(self, table: TableName) -> int:
+        return int(self.rows(sql.select([sql.count()], table.sql()))[0][0])
+
+    def commit(self) -> None:
+        drafts, self._drafts = self._drafts, []
+        self._runner.to_the_end(partial(put_in_place, self._runner, self.catalog, drafts))
+        for draft in drafts if not isinstance(self._source, str) else ():
+            with translated("refresh"):  # or the caller's session would look for the old files
+                self._source.catalog.refreshTable(statements.render(draft.name.sql()))
+
+    def close(self) -> None:
+        self._undo.close()
+
+    def rows_of_each(self, queries: Sequence[Expr]) -> list[list[Row]]:
+        return self._fetch_each(queries, rows_of)
+
+    def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
+        [(_, declared)] = self._fetch(query, columns_of)
+        return declared, column_type(declared)
+
+    def store(
+        self, label: str, *queries: Expr, key: Sequence[str] = (), bits: Sequence[str] = ()
+    ) -> WorkTable:
+        [query] = queries
+        table, statement = self._scratch.reserve(label), self._render(query)
+        rows = self._scratch.fill(table, statement)
+        self._snapshot.check([statement])
+        return WorkTable(table.name, table.schema, tuple(query.named_selects), rows)  # type: ignore[attr-defined]
+
+    def release(self, table: WorkTable) -> None:
+        self._scratch.release(TableName(table.schema, table.name))
+
+    def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
+        columns = self.arrow(query).columns
+        return [np.array(c.to_numpy(), kind) for c, kind in zip(columns, types, strict=True)]
+
+    def execute(self, statement: Expr) -> None:
+        self._runner.execute(self._render(statement))
+
+    def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
+        appends = mode in ("append", "new") and name in self.catalog.tables_in(name.schema)
+        if appends:
+            described = partial(self._fetch, read=columns_of)
+            key = key if mode == "new" else ()
+            query = rows_to_append(self.catalog, described, name, query, key)
+        kind = "VIEW" if mode == "view" else "TABLE"
+        draft = Draft(self._scratch.reserve("draft", name.schema, kind), kind, name, appends)
+        self._drafts.append(draft)
+        if kind == "VIEW":
+            self._runner.execute(statements.create_view(draft.table, self._render(query)))
+            return 0
+        rows = self._scratch.fill(draft.table, self._render(query))
+        self._stand_ins[name] = draft.table
+        return rows
+
+    def arrow(self, query: Expr) -> Any:
+        return self._fetch(query, lambda frame: frame.toArrow())
+
+    def write_csv(self, query: Expr, path: Path) -> int:
+        header: list[str] = query.named_selects  # type: ignore[attr-defined]
+        fields = (sql.cast(column, "text") for column in sql.columns(header).values())
+        options = (sql.string(text) for pair in _CSV.items() for text in pair)
+        line = sql.call("to_csv", sql.call("struct", *fields), sql.call("map", *options))
+
+        def write(frame: Any) -> int:
+            with path.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file, lineterminator="\n").writerow(header)
+                return sum(bool(file.write(f"{text}\n")) for (text,) in frame.toLocalIterator())
+
+        return self._fetch(sql.select([line], query), write)
+
+    def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
+        raise InputError(_REFUSED[Access.BUILD])
+
+    def read_csv(self, table: TableName, path: Path) -> None:
+        raise InputError(_REFUSED[Access.CREATE])
+
+    def _render(self, tree: Expr) -> str:
+        statement = self.dialect.render(tree)
+        return self._snapshot.with_clock_stopped(statement) if self.access.works else statement
+
+    def _fetch(self, query: Expr, read: Callable[[Any], T]) -> T:
+        return self._fetch_each([query], read)[0]
+
+    def _fetch_each(self, queries: Sequence[Expr], read: Callable[[Any], T]) -> list[T]:
+        texts = list(map(self._render, queries))
+        results = self._runner.run_each(texts, read)
+        self._snapshot.check(texts)
+        return results

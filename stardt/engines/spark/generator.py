@@ -1,0 +1,100 @@
+"""Writing stardt's trees as Spark SQL.
+
+sqlglot leaves alone the functions and types that `stardt.sql` names. Where Spark lacks one of
+them, or means something else by it, it is respelled here.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.generators.spark import SparkGenerator
+
+from stardt import sql
+from stardt.engines.catalog import TableName
+from stardt.engines.dialect import DOUBLE
+from stardt.sql import Expr
+
+_TYPES = {DOUBLE: "double", "text": "string"}
+_FUNCTIONS = {"unnest": "explode", "array_to_string": "array_join"}
+_ALL_WHOLE = "4.6e15"  # no double beyond this has a fraction
+# Spark puts a setting's value in place of ${name}, even inside quotes.
+_UNSAFE = re.compile(r"[\\'\x00-\x1f]|\$(?=\{)")
+
+
+def _quoted(text: str) -> str:
+    return "'" + _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "'"
+
+
+def _is_unnest(column: Expr) -> bool:
+    call = column.unalias()
+    return isinstance(call, exp.Anonymous) and call.name == "unnest"
+
+
+class Generator(SparkGenerator):
+    def __init__(self, stand_ins: Mapping[TableName, TableName], **options: Any) -> None:
+        super().__init__(dialect="spark", **options)
+        self._stand_ins = stand_ins
+
+    def table_parts(self, expression: exp.Table) -> str:
+        stand_in = self._stand_ins.get(TableName(expression.db, expression.name))
+        return super().table_parts(stand_in.sql() if stand_in else expression)
+
+    def literal_sql(self, expression: exp.Literal) -> str:
+        return _quoted(expression.this) if expression.is_string else str(expression.this)
+
+    def identifier_sql(self, expression: exp.Identifier) -> str:
+        name = super().identifier_sql(expression)
+        return f"IDENTIFIER({_quoted(name)})" if "${" in name else name
+
+    def datatype_sql(self, expression: exp.DataType) -> str:
+        if not isinstance(kind := expression.args.get("kind"), str):
+            return super().datatype_sql(expression)
+        return _TYPES.get(kind, kind)
+
+    def cast_sql(self, expression: exp.Cast, safe_prefix: str | None = None) -> str:
+        kind = str(expression.to.args.get("kind"))
+        if not kind.endswith("[]"):
+            return super().cast_sql(expression, safe_prefix)
+        # One string parses far faster than a literal for each item, and is split only once.
+        items = f"split({self.sql(expression, 'this')}, ',')" if expression.name else "array()"
+        return f"CAST({items} AS array<{_TYPES.get(kind[:-2], kind[:-2])}>)"
+
+    def anonymous_sql(self, expression: exp.Anonymous) -> str:
+        name, arguments = expression.name, list(expression.expressions)
+        if name == "floor":  # Spark's gives a bigint, which overflows where a double would not
+            number = self.sql(arguments[0])
+            return f"IF(abs({number}) < {_ALL_WHOLE}, floor({number}), {number})"
+        if name == "regexp_replace":
+            arguments[2] = sql.string(arguments[2].name.replace("\\", "$"))
+        return self.func(_FUNCTIONS.get(name, name), *arguments, normalize=False)
+
+    def bracket_sql(self, expression: exp.Bracket) -> str:
+        if expression.args.get("offset") != 1:
+            return super().bracket_sql(expression)
+        # Unlike a subscript, this gives NULL outside the array.
+        place = sql.subtract(sql.cast(expression.expressions[0], "integer"), 1)
+        return self.func("get", expression.this, place)
+
+    def window_sql(self, expression: exp.Window) -> str:
+        if expression.this.name == "row_number" and not expression.args.get("order"):
+            expression.set("order", exp.Order(expressions=[exp.Null()]))
+        return super().window_sql(expression)
+
+    def cte_sql(self, expression: exp.CTE) -> str:
+        expression.set("materialized", None)
+        return super().cte_sql(expression)
+
+    def select_sql(self, expression: exp.Select) -> str:
+        """Several `unnest` columns go side by side, where Spark would take every combination."""
+        columns = expression.expressions
+        if len(spread := list(filter(_is_unnest, columns))) < 2:
+            return super().select_sql(expression)
+        arrays = sql.call("arrays_zip", *(column.this.expressions[0] for column in spread))
+        names = [column.args["alias"] for column in spread]
+        zipped = exp.Aliases(this=sql.call("inline", arrays), expressions=names)
+        kept = [
+            zipped if c is spread[0] else c for c in columns if c is spread[0] or not _is_unnest(c)
+        ]
+        return super().select_sql(exp.Select(**{**expression.args, "expressions": kept}))

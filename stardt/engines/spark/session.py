@@ -1,0 +1,153 @@
+"""A Spark session of stardt's own: new from a URL, or a clone of the caller's.
+
+A clone starts with the caller's settings and temporary views, and what is done to it stays in it.
+"""
+
+import logging
+import os
+import re
+import shutil
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import Any
+
+from stardt.errors import DatabaseError, InputError, StardtError
+
+THREADS = "stardt-spark"  # how the names of the threads that call Spark begin
+
+_RETRIES = 4  # about four seconds; pyspark would wait ten minutes for a server that is not there
+_BAD_INPUT = ("0A", "22", "42")  # classes of SQLSTATE
+_SETTINGS = {
+    # What the SQL means.
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.ansi.doubleQuotedIdentifiers": "false",
+    "spark.sql.groupByOrdinal": "true",
+    "spark.sql.legacy.interval.enabled": "false",
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.parser.quotedRegexColumnNames": "false",
+    "spark.sql.variable.substitute": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
+    # The JVM interprets a longer method, so Spark should split it.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
+    # Plans hold long arrays, and Spark writes each plan out as text several times.
+    "spark.sql.maxPlanStringLength": "10000",
+    "spark.sql.ui.explainMode": "simple",
+}
+
+
+def open_session(source: Any, undo: ExitStack) -> Any:
+    if isinstance(source, str):
+        session = _connect(source, undo)
+    else:
+        with translated("copy the session"):
+            session = _clone(source, undo)
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        _quieten(name)
+    with translated("change the session's settings"):
+        for setting, value in _SETTINGS.items():
+            session.conf.set(setting, value)
+    return session
+
+
+def _connect(url: str, undo: ExitStack) -> Any:
+    """No message quotes the URL, since it may hold a token."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # about pandas, which we do not use
+            from pyspark.sql.connect.client.retries import DefaultPolicy
+            from pyspark.sql.connect.session import SparkSession
+    except ImportError:
+        raise InputError(
+            "Spark needs packages that are missing: pip install 'stardt[spark]'"
+        ) from None
+    try:
+        session = SparkSession(url)
+    except ValueError:
+        raise InputError(
+            "the Spark Connect URL is malformed; its form is sc://host:port/;name=value"
+        ) from None
+    undo.callback(session.client.close)
+    session.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+    try:
+        with translated("connect"):
+            session.conf.get("spark.sql.ansi.enabled")
+    except StardtError as error:
+        raise InputError(_why_unreachable(session.client, error)) from None
+    undo.callback(_release, session)
+    return session
+
+
+def _why_unreachable(client: Any, error: StardtError) -> str:
+    if client.host in ("localhost", "127.0.0.1", "[::1]") and not _has_java():
+        return (
+            "cannot connect to Spark, and a server on this machine needs Java, which is missing: "
+            "install Java 17 or later"
+        )
+    reason = str(error).replace(client.token, "***") if client.token else error
+    return f"cannot connect to {reason}"
+
+
+def _has_java() -> bool:
+    return bool(os.environ.get("JAVA_HOME") or shutil.which("java"))
+
+
+def _clone(source: Any, undo: ExitStack) -> Any:
+    if not _is_remote(source):
+        # The JVM's session can be cloned, though pyspark has no method for it.
+        return type(source)(source.sparkContext, source._jsparkSession.cloneSession())
+    session = source.cloneSession()
+    undo.callback(session.client.close)
+    undo.callback(_release, session)
+    return session
+
+
+def _release(session: Any) -> None:
+    """`stop` would also stop a server that the caller's process had started."""
+    with translated("end the session"):
+        session.client.release_session()
+
+
+def _is_remote(session: Any) -> bool:
+    return hasattr(type(session), "cloneSession")
+
+
+def observed(frame: Any) -> tuple[Any, Any]:
+    """The frame, and an observation of how many `rows` pass through it. Left to itself, pyspark
+    would choose between these classes by an environment variable."""
+    package = "pyspark.sql.connect" if _is_remote(frame.sparkSession) else "pyspark.sql"
+    observation = import_module(f"{package}.observation").Observation()
+    rows = import_module(f"{package}.functions").expr("count(*) AS rows")
+    return frame.observe(observation, rows), observation
+
+
+def _quieten(name: str) -> None:
+    """pyspark prints each error that it raises, with the JVM's stack."""
+    from pyspark.logger import PySparkLogger
+
+    PySparkLogger.getLogger(name).addFilter(_is_callers)
+
+
+def _is_callers(_: logging.LogRecord) -> bool:
+    return not threading.current_thread().name.startswith(THREADS)
+
+
+@contextmanager
+def translated(statement: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] not in ("pyspark", "py4j", "grpc"):
+            raise
+        text = str(getattr(error, "java_exception", error))
+        state = re.search(r"SQLSTATE: (\w\w)", text)
+        kind = InputError if state and state[1] in _BAD_INPUT else DatabaseError
+        details = re.search(r'details = "(.+)"', text)  # of gRPC
+        line = details[1] if details else text.strip().splitlines()[0]
+        failure = kind(f"Spark: {line.partition(' SQLSTATE: ')[0]}")
+        failure.add_note(statement)
+        raise failure from error

@@ -1,0 +1,84 @@
+"""Making every statement of a training see the same rows, which no transaction does on Spark.
+
+A table of plain files is read through the list of files that it had at the start: later ones are
+not seen, and one that has gone is an error. Anything else is copied once.
+"""
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+import sqlglot
+from sqlglot import TokenType
+
+from stardt import log, sql
+from stardt.engines.catalog import TableName
+from stardt.engines.spark.catalog import TEMPORARY, SparkCatalog, columns_of
+from stardt.engines.spark.runner import Runner
+from stardt.engines.spark.scratch import Scratch
+from stardt.engines.spark.statements import all_rows, render
+from stardt.errors import DatabaseError
+
+_FILE_FORMATS = ("parquet", "orc", "avro", "csv", "json")
+_NOT_STORABLE = ("void", "interval")
+_CLOCKS = {
+    **dict.fromkeys(["now", "current_timestamp"], "{}"),
+    **dict.fromkeys(["curdate", "current_date"], "CAST({} AS date)"),
+    "localtimestamp": "CAST({} AS timestamp_ntz)",
+    "unix_timestamp": "unix_seconds({})",
+}
+_BARE_CLOCKS = ("current_timestamp", "current_date")  # which need no brackets
+
+
+class Snapshot:
+    def __init__(self, runner: Runner, catalog: SparkCatalog, scratch: Scratch) -> None:
+        self._runner, self._catalog, self._scratch = runner, catalog, scratch
+        # The catalog may add partitions to a list of files, so those are looked at again.
+        self._partitioned: dict[TableName, tuple[TableName, set[str]]] = {}
+
+    def hold(self, table: TableName) -> TableName:
+        """What to read in the table's place."""
+        details = self._catalog.details(table)
+        plain = details.get("Provider", "").lower() in _FILE_FORMATS
+        # A write fills the table's cache again, and Spark would read that in place of the files.
+        if not plain or self._runner.session.catalog.isCached(render(table.sql())):
+            log.progress(f"Copying {table}")
+            columns = self._runner.run(all_rows(table), columns_of)
+            kept = (name for name, declared in columns if declared not in _NOT_STORABLE)
+            copy = self._scratch.reserve("copy")
+            self._scratch.fill(copy, render(sql.select(sql.columns(kept), table.sql())))
+            return copy
+        view = TableName(TEMPORARY, self._scratch.new_name("files"))
+        self._runner.run(all_rows(table), lambda frame: frame.createTempView(view.name))
+        if "Partition Provider" in details:
+            self._partitioned[table] = view, self._files(view)
+        return view
+
+    def check(self, statements: Collection[str]) -> None:
+        """Call it once the statements have run."""
+        for table, (view, files) in self._partitioned.items():
+            if any(view.name in text for text in statements) and self._files(view) != files:
+                raise DatabaseError(f"the partitions of {table} changed during training; try again")
+
+    def _files(self, view: TableName) -> set[str]:
+        return set(self._runner.run(all_rows(view), lambda frame: frame.inputFiles()))
+
+    @cached_property
+    def _moment(self) -> str:
+        [(micros,)] = self._runner.rows("SELECT unix_micros(now())")
+        return f"timestamp_micros({micros})"
+
+    def with_clock_stopped(self, statement: str) -> str:
+        """Users' expressions are sent as text, so that is where the clock is found."""
+        if not re.search("|".join(_CLOCKS), statement, re.IGNORECASE):
+            return statement
+        tokens = sqlglot.tokenize(statement, "spark")
+        for i, token in reversed(list(enumerate(tokens))):
+            word = statement[token.start : token.end + 1].lower()  # with its quotes, if any
+            brackets = tokens[i + 1 : i + 3]
+            called = [t.token_type for t in brackets] == [TokenType.L_PAREN, TokenType.R_PAREN]
+            if word in (_CLOCKS if called else _BARE_CLOCKS):
+                end = (brackets[1] if called else token).end + 1
+                fixed = _CLOCKS[word].format(self._moment)
+                statement = statement[: token.start] + fixed + statement[end:]
+        return statement
