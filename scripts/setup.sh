@@ -66,3 +66,10 @@ prepare_drawing() {
     command -v chromium >/dev/null || install_system_package chromium
     command -v dot >/dev/null || install_system_package graphviz
 }
+
+# Spark needs Java 17 or later.
+prepare_java() {
+    "${JAVA_HOME:+$JAVA_HOME/bin/}java" --version 2>/dev/null |
+        awk 'NR == 1 { new = $2 + 0 >= 17 } END { exit !new }' ||
+        install_system_package default-jre-headless
+}

@@ -9,7 +9,7 @@ from stardt.engines import DIALECTS, dialect_named
 from tests.support import spark_suite
 from tests.support.database import DuckDB, Postgres
 from tests.support.server import own_server, postgres_server
-from tests.support.spark import Spark
+from tests.support.spark import Spark, session_at
 from tests.support.spark_server import spark_server
 
 settings.register_profile(
@@ -74,9 +74,16 @@ def spark_url():
         yield url
 
 
+@pytest.fixture(scope="session")
+def spark_session(spark_url):
+    with session_at(spark_url) as session:
+        yield session
+
+
 @pytest.fixture
-def spark(spark_url, tmp_path_factory):
-    with Spark(spark_url, f"test_{secrets.token_hex(4)}", tmp_path_factory.mktemp("s")) as database:
+def spark(spark_url, spark_session, tmp_path_factory):
+    schema = f"test_{secrets.token_hex(4)}"
+    with Spark(spark_url, spark_session, schema, tmp_path_factory.mktemp(schema)) as database:
         yield database
 
 

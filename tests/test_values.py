@@ -266,7 +266,7 @@ def test_the_paths_of_a_huge_table_give_the_same_tree(db, case, request):
     expected = grow(db.star("t", "y"), max_depth=30, strategy="fold")
     assert is_pure(expected) or len(values) % 2  # with an odd number, a value has both classes
     request.getfixturevalue("tiny_budgets")
-    for strategy in ("fold", "bitmap"):
+    for strategy in ["fold", "bitmap"] if db.has_bitmaps else ["fold"]:
         assert grow(db.star("t", "y"), max_depth=30, strategy=strategy).nodes() == expected.nodes()
 
 

@@ -16,9 +16,10 @@ def rows_to_append(
     columns_of: Callable[[Expr], Sequence[Row]],
     name: TableName,
     query: Expr,
+    mode: str,
     key: Sequence[str],
 ) -> Expr:
-    """Those whose `key` is not there, or with no key, all. `columns_of` gives names and types."""
+    """`mode` is append or new, as in `publish`. `columns_of` gives names and types."""
     if catalog.comment(name)[0]:
         raise InputError(f"{name} is a view, and takes no rows")
     held, given = (
@@ -30,6 +31,8 @@ def rows_to_append(
             f"{name} has the columns ({held}), and the new rows have ({given}); "
             "write to another table, or discard its rows with --mode replace"
         )
+    if mode == "append":
+        return query
     same = (exp.NullSafeEQ(this=sql.column(k, "o"), expression=sql.column(k, "t")) for k in key)
     scored = exp.Exists(this=sql.select([1], name.sql("o"), where=sql.all_of(same)))
-    return sql.select([sql.everything()], query, where=sql.negate(scored) if key else None)
+    return sql.select([sql.everything()], query, where=sql.negate(scored))

@@ -83,8 +83,8 @@ class Engine(ABC):
         """Use so many connections or threads; None leaves it to the engine, which goes by the
         root's `size` in bytes, or its own measure of that. Call it before any `store`."""
 
-    @abstractmethod
-    def estimate_rows(self, table: TableName) -> int: ...
+    def estimate_rows(self, table: TableName) -> int:
+        return int(self.rows(sql.select([sql.count()], table.sql()))[0][0])
 
     @abstractmethod
     def commit(self) -> None: ...

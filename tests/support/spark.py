@@ -6,7 +6,7 @@ so `star` gives the declared ones as options, as a user would.
 """
 
 import re
-from functools import cache
+from contextlib import contextmanager
 from itertools import count
 
 import duckdb
@@ -16,11 +16,15 @@ from sqlglot import exp
 from tests.support.database import Database, quoted
 
 
-@cache
+@contextmanager
 def session_at(url):
     from pyspark.sql.connect.session import SparkSession
 
-    return SparkSession(url)
+    session = SparkSession(url)
+    try:
+        yield session
+    finally:
+        session.stop()  # left to the interpreter's exit, this may never return
 
 
 def ticked(*names):
@@ -31,9 +35,9 @@ class Spark(Database):
     name = "spark"
     has_bitmaps = False
 
-    def __init__(self, source, schema, folder):
+    def __init__(self, source, session, schema, folder):
         super().__init__(source, schema)
-        self.session, self._folder, self._numbers = session_at(source), folder, count()
+        self.session, self._folder, self._numbers = session, folder, count()
         self._duck, self._copied = duckdb.connect(), {}
 
     def __enter__(self):

@@ -1,24 +1,39 @@
-"""Which tests run on Spark, and which cannot pass there. Names are patterns for pytest's ids."""
+"""Which tests run on Spark, and which cannot pass there. Each is a pattern for pytest's ids."""
 
 import re
 
 import pytest
 
-REPRESENTATIVE = []
-GAPS = {}
-
-
-def _matches(pattern, item):
-    return re.search(pattern, item.nodeid)
+REPRESENTATIVE = [
+    r"test_exactness.py::test_random_snowflake_on_the_paths_of_a_huge_one\[spark-101\]",
+]
+GAPS = {
+    "Spark has no bitmaps": [
+        "test_indexes.py|test_index_faults.py|test_an_index_|bitmap",
+    ],
+    "a demo needs foreign keys": ["test_demo.py"],
+}
 
 
 def choose(config, items):
-    """Tests of Spark alone always run, unless they are marked `spark_all`."""
-    left_out = []
+    """Tests of Spark alone run by default, unless they are marked `spark_all`."""
+    left_out = set()
     for item in items:
-        shared = getattr(item, "callspec", None) and item.callspec.params.get("db") == "spark"
-        if not shared and "spark_url" not in item.fixturenames:
-            continue
-        item.add_marker(pytest.mark.spark)
-        item.add_marker(pytest.mark.xdist_group("spark"))  # so that one JVM serves them all
-    return left_out
+        shared = hasattr(item, "callspec") and item.callspec.params.get("db") == "spark"
+        chosen = _is_among(item, REPRESENTATIVE) or not (
+            shared or item.get_closest_marker("spark_all")
+        )
+        if not chosen and config.getoption("spark") != "all":
+            left_out.add(item)
+        if shared or "spark_url" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)
+            item.add_marker(pytest.mark.xdist_group("spark"))  # so that one JVM serves them all
+        for reason, patterns in GAPS.items():
+            if shared and _is_among(item, patterns):
+                item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+def _is_among(item, patterns):
+    return any(re.search(pattern, item.nodeid) for pattern in patterns)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from stardt import files, sql
+from stardt.engines.appending import rows_to_append
 from stardt.engines.base import MARK, Access, Engine, Row, Tracer, WorkTable
 from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.catalog import DuckDBCatalog, column_type
@@ -98,9 +99,6 @@ class DuckDBEngine(Engine):
         self._undo.callback(restorer.execute, f"SET {setting} = {int(before)}")
         self._run(f"SET {setting} = {int(value)}")
 
-    def estimate_rows(self, table: TableName) -> int:
-        return int(self.rows(sql.select([sql.count()], table.sql()))[0][0])
-
     def commit(self) -> None:
         if self._own_transaction:
             self._own_transaction = False
@@ -150,31 +148,15 @@ class DuckDBEngine(Engine):
     def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
         kind = "VIEW" if mode == "view" else "TABLE"
         if name in self.catalog.tables:
-            old = "VIEW" if self.catalog.comment(name)[0] else "TABLE"
             if mode in ("append", "new"):
-                return self._append(name, old, query, key if mode == "new" else ())
+                rows = rows_to_append(self.catalog, self.columns_of, name, query, mode, key)
+                insert = exp.Insert(this=name.sql(), expression=rows, by_name=True)
+                return int(self._run(self._render(insert))[0][0])
+            old = "VIEW" if self.catalog.comment(name)[0] else "TABLE"
             self.execute(exp.Drop(tables=[name.sql()], kind=old))  # views on it bind when read
         made = self._run(self._render(exp.Create(this=name.sql(), kind=kind, expression=query)))
         self.execute(exp.Comment(this=name.sql(), kind=kind, expression=sql.string(MARK)))
         return int(made[0][0]) if made else 0
-
-    def _append(self, name: TableName, kind: str, query: Expr, key: Sequence[str]) -> int:
-        if kind == "VIEW":
-            raise InputError(f"{name} is a view, and takes no rows")
-        held, given = (
-            ", ".join(f"{column} {declared}" for column, declared in sorted(self.columns_of(rows)))
-            for rows in (sql.select([sql.everything()], name.sql()), query)
-        )
-        if held != given:
-            raise InputError(
-                f"{name} has the columns ({held}), and the new rows have ({given}); "
-                "write to another table, or discard its rows with --mode replace"
-            )
-        same = (exp.NullSafeEQ(this=sql.column(k, "o"), expression=sql.column(k, "t")) for k in key)
-        scored = exp.Exists(this=sql.select([1], name.sql("o"), where=sql.all_of(same)))
-        rows = sql.select([sql.everything()], query, where=sql.negate(scored) if key else None)
-        insert = exp.Insert(this=name.sql(), expression=rows, by_name=True)
-        return int(self._run(self._render(insert))[0][0])
 
     def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
         # DuckDB has no users: the file's permissions decide.

@@ -62,9 +62,6 @@ class SparkEngine(Engine):
         if jobs:
             self._runner.execute(f"SET spark.sql.shuffle.partitions = {int(jobs)}")
 
-    def estimate_rows(self, table: TableName) -> int:
-        return int(self.rows(sql.select([sql.count()], table.sql()))[0][0])
-
     def commit(self) -> None:
         drafts, self._drafts = self._drafts, []
         self._runner.to_the_end(partial(put_in_place, self._runner, self.catalog, drafts))
@@ -105,8 +102,7 @@ class SparkEngine(Engine):
         appends = mode in ("append", "new") and name in self.catalog.tables_in(name.schema)
         if appends:
             described = partial(self._fetch, read=columns_of)
-            key = key if mode == "new" else ()
-            query = rows_to_append(self.catalog, described, name, query, key)
+            query = rows_to_append(self.catalog, described, name, query, mode, key)
         kind = "VIEW" if mode == "view" else "TABLE"
         draft = Draft(self._scratch.reserve("draft", name.schema, kind), kind, name, appends)
         self._drafts.append(draft)
