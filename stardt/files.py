@@ -16,6 +16,7 @@ from stardt.errors import InputError
 
 T = TypeVar("T")
 
+LONGEST_NAME = 255
 _TABLE = re.compile(r"(?is)(.+)\.(parquet|(?:csv|tsv|txt)(?:\.gz)?)")
 
 
@@ -63,7 +64,9 @@ def decoded(content: Any, shown: str, read: Callable[[TextIO], T]) -> T:
 
 def check_writable(path: Path, source: object = None) -> None:
     """Refuse a bad path before the long work that would fill it."""
-    if not path.parent.is_dir():
+    if len(os.fsencode(path.name)) > LONGEST_NAME:
+        raise InputError(f"cannot write {path}: its name is too long")
+    if not os.path.isdir(path.parent):  # noqa: PTH112 (which would raise on a long name)
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_dir() or not os.access(path if _is_stream(path) else path.parent, os.W_OK):
         raise InputError(f"cannot write {path}: it is a folder, or you lack permission")

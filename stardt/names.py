@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from stardt.errors import InputError
@@ -11,10 +12,15 @@ NAME_BYTES = 63  # PostgreSQL silently cuts longer identifiers
 
 def lookup(name: str, known: Iterable[str]) -> str | None:
     """Match exactly, or else in any letter case if only one name does."""
-    alike = {other for other in known if other.casefold() == name.casefold()}
+    alike = {other for other in known if _folded(other) == _folded(name)}
     if name in alike:
         return name
     return alike.pop() if len(alike) == 1 else None
+
+
+def _folded(name: str) -> str:
+    """macOS writes an accent as a character of its own."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def find(name: str, known: Iterable[str], what: str, place: str = "") -> str:

@@ -30,6 +30,7 @@ PAGES = [
     "docs/python.md",
     "docs/report.md",
     "docs/scoring.md",
+    "docs/sources.md",
     "docs/trees.md",
 ]
 POSTGRES_PAGES = ["docs/jobs.md", "docs/production.md", "docs/registry.md"]

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
 
 from stardt.counts import Floats, Integers
+from stardt.errors import InputError
 from stardt.log import aligned, printable
 
 LEAST_PROBABILITY = 1e-15  # keeps the log loss finite when a pure leaf is wrong
@@ -25,7 +26,11 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
     @staticmethod
     def of(fields: Mapping[str, Any]) -> "Evaluation":
-        return (RegressionEvaluation if "rmse" in fields else ClassEvaluation)(**fields)
+        kind: type[Evaluation] = RegressionEvaluation if "rmse" in fields else ClassEvaluation
+        try:
+            return convert(fields, kind, strict=False)
+        except ValidationError as error:
+            raise InputError(f"the model's evaluation is not valid: {error}") from error
 
     @property
     @abstractmethod

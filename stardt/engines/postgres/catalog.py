@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stardt.engines.base import Row
 from stardt.engines.catalog import Catalog, Column, ForeignKey, Table, TableName
+from stardt.engines.hints import Hints
 from stardt.engines.queries import named_queries
 from stardt.values import ColumnType, Kind
 
@@ -48,7 +49,7 @@ class Storage(Struct, frozen=True):
     pages: int | None  # of its largest part; None where rows have no ctid that we may read
 
 
-class PostgresCatalog(Catalog):
+class PostgresCatalog(Catalog, Hints):
     def __init__(self, run: Callable[[str, dict[str, Any]], list[Row]]) -> None:
         self._run = run
 
@@ -95,6 +96,10 @@ class PostgresCatalog(Catalog):
 
     def marked(self, comment: str) -> list[TableName]:
         return [TableName(*row) for row in self._run(QUERIES["marked"], {"comment": comment})]
+
+    def first_columns(self, schema: str) -> dict[TableName, str]:
+        rows = self._run(QUERIES["first_columns"], {"schema": schema})
+        return {TableName(schema, table): column or "" for table, column in rows}
 
     def may_create_in(self, schema: str) -> bool:
         return bool(self._run(QUERIES["may_create_in"], {"schema": schema}))

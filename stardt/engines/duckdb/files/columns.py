@@ -110,8 +110,9 @@ class Cells:
         digits = sql.call(
             "trim", sql.call("replace", self._cell, *map(sql.string, (".", ""))), sql.string(" +-0")
         )
+        plain = sql.negate(sql.call("contains", self._cell, sql.string("e")))
         longer = sql.greater(sql.call("strlen", digits), DOUBLE_DIGITS)
-        found = sql.select([1], self._table, where=sql.all_of([long, longer]), limit=1)
+        found = sql.select([1], self._table, where=sql.all_of([long, plain, longer]), limit=1)
         if not self._engine.rows(found):
             return FRACTIONS
         sides = (
