@@ -255,6 +255,29 @@ def test_drawings_in_one_notebook_keep_apart(duck, visit):
     assert duck.star()._repr_html_() is None
 
 
+def test_the_star_of_one_file_needs_no_table(tmp_path, visit):
+    (path := tmp_path / "days.csv").write_text("wind,y\n1,a\n2,b\n")
+    framed = visit(stardt.Star(path, target="y")._repr_html_()).frames[1]
+    assert "wind" in framed.inner_text("#star")
+
+
+def test_a_childs_summaries_are_drawn_and_joined(db, visit):
+    db.run("""
+        CREATE TABLE people (id integer PRIMARY KEY, asked date, y boolean);
+        INSERT INTO people
+        SELECT i, DATE '2024-02-01', i % 4 > 1 FROM generate_series(0, 39) AS s(i);
+        CREATE TABLE calls (person integer REFERENCES people (id), day date);
+        INSERT INTO calls SELECT id, DATE '2024-01-01' + 20 * k::integer
+        FROM people, generate_series(0, 3) AS s(k) WHERE y OR k > 0;
+    """)
+    star = db.star("people", "y", as_of="asked", children="calls=day")
+    page = visit(grow(star).show("html"))
+    assert "100.0%" in page.inner_text("#star .card:has-text('calls.person')")
+    counted = {node: len(db.run(query)) for node, query in queries(page).items()}
+    assert counted == {0: 40, 1: 20, 2: 20}
+    assert "calls.person" in visit(star._repr_html_()).frames[1].inner_text("#star")
+
+
 def test_train_writes_the_page_that_show_prints_with_no_word_of_the_source(db, tmp_path):
     load_shop(db)
     model, report = tmp_path / "m.json", tmp_path / "r.html"

@@ -107,8 +107,8 @@ class Star:
         return f"Star(table={self.spec.table!r}, target={self.spec.target!r})"  # no password
 
     def _repr_html_(self) -> str | None:
-        """The tables and their joins, from the catalog. Without a root there is nothing to draw."""
-        if self.spec.table is None:
+        """The tables and their joins, from the catalog. A bare source has nothing to draw."""
+        if self.spec.table is None and self.spec.target is None:
             return None
         from stardt.report.notebook import framed_star
         from stardt.report.stars import drawn_star
