@@ -67,6 +67,7 @@ class Peer:
     module: str
     metric: str
     tolerance: float
+    requirements: str = ""  # A file in peers/, if it needs an environment of its own.
 
 
 PEERS = {
@@ -80,6 +81,10 @@ PEERS = {
     "sklearn-forest": Peer("export + sklearn's forest", "export_forest", "gini", 0.03),
     "lightgbm-boost": Peer("export + LightGBM", "export_boosting", "gini", 0.005),
     "joinboost-boost": Peer("JoinBoost", "joinboost_boosting", "gini", 0.005),
+    "featuretools": Peer(
+        "export + Featuretools + sklearn", "export_featuretools", "gini", 0.003, "featuretools.txt"
+    ),
+    "pandas": Peer("export + pandas + sklearn", "export_pandas", "gini", 0.003),
     "id3-view": Peer("ID3_View", "id3_view", "log_loss", 1e-9),
     "id3-memory": Peer("export + ID3", "export_id3", "log_loss", 1e-9),
 }
@@ -122,6 +127,8 @@ CASES = [
 ]
 for engine in ("postgres", "duckdb"):
     CASES += [Case(engine, "tpch", "forest", "sklearn-forest", 3)]
+    CASES += [Case(engine, "customers", "exact", "featuretools", 3)]
+    CASES += [Case(engine, "customers", "exact", "pandas")]
     CASES += [Case(engine, "flights", "boost", "lightgbm-boost")]
     CASES += [Case(engine, "tpch", "scoring", "copy-back", 3)]
     CASES += [Case(engine, "tpch", "scoring", "expert-scores")]

@@ -27,10 +27,24 @@ class Result:
 
 
 def run_peer(peer: Peer, source: Source, workload: Workload, depth: int) -> Result:
-    command = [sys.executable, "-m", f"benchmarks.peers.{peer.module}"]
+    command = [_python_for(peer, source), "-m", f"benchmarks.peers.{peer.module}"]
     output, usage = run([*command, source.address, workload.name, str(depth)], source.temp_files)
     fit = json.loads(output.splitlines()[-1])
     return Result(usage, Quality(**fit) if isinstance(fit, dict) else Quality.of_leaves(fit))
+
+
+def _python_for(peer: Peer, source: Source) -> str:
+    """An environment of the peer's own is made on first use, and kept beside the data."""
+    if not peer.requirements:
+        return sys.executable
+    requirements = Path(__file__).with_name("peers") / peer.requirements
+    folder = source.folder.parents[1] / f"venv-{requirements.stem}"
+    python, installed = str(folder / "bin" / "python"), folder / "installed"
+    if not installed.exists() or installed.read_text() != requirements.read_text():
+        run([sys.executable, "-m", "venv", "--clear", str(folder)])
+        run([python, "-m", "pip", "install", "--quiet", "--requirement", str(requirements)])
+        installed.write_text(requirements.read_text())
+    return python
 
 
 def run_stardt(mode: Mode, source: Source, workload: Workload, depth: int) -> Result:
@@ -93,7 +107,12 @@ def _star_options(source: Source, workload: Workload) -> list[str]:
         for role in workload.roles
         for column in role.features
     )
-    options = ["--schema", workload.schema, "--table", workload.root_name]
+    *children, top = workload.roles
+    options = ["--schema", workload.schema]
+    options += ["--table", top.table if workload.as_of else workload.root_name]
+    if workload.as_of:
+        options += ["--as-of", workload.as_of]
+        options += [f"--children={role.table}={role.dates[0]}" for role in children]
     options += ["--target", workload.target, "--features", ",".join(dict.fromkeys(names))]
     for role in root.dimensions if workload.through_view else ():
         options += ["--join", f"{workload.root_name}.{role.via[0]} = {role.table}.{role.key[0]}"]

@@ -51,7 +51,7 @@ def _execute(url: str, statement: str) -> None:
 
 
 def _generate(db: duckdb.DuckDBPyConnection, workload: Workload, scale: float, to: Path) -> None:
-    if workload.name == "tpch":
+    if workload.name in ("tpch", "customers"):
         tables = list(_keys(workload))
         generator = Path(sys.executable).with_name("tpchgen-cli")
         options = ["--quiet", "-s", str(scale), "--tables", ",".join(tables), "-o", str(to)]

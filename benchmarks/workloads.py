@@ -39,6 +39,7 @@ class Workload:
     before: str = ""  # SQL to run before the script, and after it.
     after: str = ""
     through_view: bool = False
+    as_of: str = ""  # If given, the last role has the label, and those before it are its children.
 
     @property
     def schema(self) -> str:
@@ -100,6 +101,12 @@ _LINEITEM = Role(
             dimensions=(_nation("s_nationkey"),),
         ),
     ),
+)
+
+_ORDERS = replace(
+    _LINEITEM.dimensions[0],
+    categories=("o_orderpriority",),  # Its status, like a line's, is set after the order's date.
+    dimensions=(replace(_CUSTOMER, dimensions=()),),
 )
 
 _TEACHES = Role(
@@ -206,6 +213,7 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("tpch", _LINEITEM),
+        Workload("customers", replace(_LINEITEM, dimensions=(_ORDERS,)), as_of="1997-01-01"),
         Workload("teaches", _TEACHES),
         Workload("flights", _FLIGHTS, "arr_delay > 15", unlabelled=True),
         *(
