@@ -124,6 +124,7 @@ def test_an_ordinary_file_gives_the_clean_files_table(tmp_path, way):
         ([*[1] * 60_000, 1.5], "DOUBLE", [1.0, 1.0, 1.5]),
         ([*[1] * 60_000, "007"], "VARCHAR", [1, 1, "007"]),
         ([*[""] * 60_000, 5], "BIGINT", [None, None, 5]),
+        (["3:04 PM"], "TIME", ["15:04:00"]),
         (["yes", "no"], "VARCHAR", ["yes", "no"]),
         (['""', "", "NULL", "a"], "VARCHAR", [None, "NULL", "a"]),
         (["a", '""', "0x1F"], "VARCHAR", ["a", "", "0x1F"]),
@@ -154,6 +155,8 @@ REFUSED = {
     "line 10 of sales.csv has fewer cells": with_row("2024-01-01,Bern"),
     "line 10 of sales.csv has more cells": with_row("2024-01-01,Bern,1,2,5,3,true,no"),
     "line 10 of sales.csv has a stray quote": with_row('2024-01-01,"Be"rn,1,2,3,true,no'),
+    "has 21, the sum": "x,y\n" + "".join(f"a,{n}\n" for n in range(7)) + ",21\n",
+    "is not text": b"PK\x03\x04\x14\0\0\0",
     "seems to hold totals": CLEAN + ",Total,,123.5,77,,\n",
     '"amount" of sales.csv .* "#DIV/0!"': with_row("2024-01-01,Bern,1,#DIV/0!,3,true,no"),
     '"day" of sales.csv .* "2024-02-31"': with_row("2024-02-31,Bern,1,2,3,true,no"),
@@ -188,6 +191,21 @@ def test_blank_and_repeated_names_are_told_apart(tmp_path, caplog):
     types, _ = table_of(saved(tmp_path, ",a,A,,rowid,2024\n0,1,2,3,4,5\n"))
     assert list(types) == ["row_id", "a", "A_3", "column_4", "rowid", "2024"]
     assert 'column 3 repeats the name "A"' in caplog.text
+
+
+def test_a_file_from_r_quotes_its_text_so_a_bare_na_is_missing(tmp_path):
+    _, rows = table_of(saved(tmp_path, '"","country"\n"1","NA"\n"2",NA\n'))
+    assert rows == [[1, "NA"], [2, None]]
+
+
+def test_a_header_with_few_names_is_no_title(tmp_path):
+    assert table_of(saved(tmp_path, "a,b,,,\n" + "5,2,7,1,1\n" * 2))[1] == [[5, 2, 7, 1, 1]] * 2
+
+
+def test_codes_that_are_often_numbers_are_text_and_that_is_said(tmp_path, caplog):
+    rows = "".join(f"{['2', '4', '5more'][n % 3]},10.0.{n}.1\n" for n in range(30))
+    assert fit(saved(tmp_path, f"y,host\n{rows}")).classes == ["2", "4", "5more"]
+    assert 'y is read as text, since it holds "5more"' in caplog.text
 
 
 def as_parquet(path, name, columns="*"):

@@ -64,3 +64,9 @@ def test_a_model_with_a_malformed_evaluation_is_refused(tmp_path):
     path = edited(tmp_path, lambda document: document["model"].update(evaluation={}))
     with pytest.raises(stardt.InputError, match="evaluation is not valid"):
         assert stardt.load(path).evaluation
+
+
+def test_a_model_with_half_a_character_is_refused(tmp_path):
+    path = edited(tmp_path, lambda document: document["model"]["classes"].append("\ud800"))
+    with pytest.raises(stardt.InputError, match="not a whole model file"):
+        stardt.load(path)

@@ -34,7 +34,7 @@ def demo(**given: Any) -> Result:
 def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) -> Result:
     """Show the joins, the features, and what is left out and why.
 
-    SOURCE is a PostgreSQL URL or a DuckDB file.
+    SOURCE is a database's URL, a DuckDB, CSV or Parquet file, or a folder of tables.
     """
     if spec:
         inspection = stardt.load_spec(spec).inspect(out=out, task=task, **given)
@@ -59,7 +59,7 @@ def train(
 ) -> Result:
     """Learn a model from a table and the tables that its keys lead to.
 
-    SOURCE is a PostgreSQL URL or a DuckDB file.
+    SOURCE is a database's URL, a DuckDB, CSV or Parquet file, or a folder of tables.
     """
     from stardt.api.learners import learner
     from stardt.cli import summary

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import ValidationError, convert, to_builtins
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from stardt.engines import DIALECTS
@@ -73,6 +74,7 @@ def _pieces(
 def load(path: Path) -> Fitted:
     try:
         document = json.loads(path.read_bytes())
+        encode(document)  # which refuses half of a character, such as \ud800
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:

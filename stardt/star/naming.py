@@ -110,7 +110,7 @@ def may_be_keys(table: Table, taken: Collection[str] = ()) -> list[str]:
 def first_columns(catalog: Catalog, schema: str) -> dict[TableName, str]:
     """With "" for each table, where the catalog cannot tell."""
     firsts = hints(catalog).first_columns(schema)
-    return firsts or {table: "" for table in catalog.tables if table.schema == schema}
+    return firsts or dict.fromkeys(catalog.tables_in(schema), "")
 
 
 def named_by(columns: Collection[str], firsts: Mapping[TableName, str]) -> dict[TableName, str]:

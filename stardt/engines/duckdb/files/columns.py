@@ -12,7 +12,6 @@ from sqlglot import exp
 
 from stardt import log, sql
 from stardt.engines.base import Engine
-from stardt.engines.duckdb.catalog import column_type
 from stardt.engines.duckdb.files.layout import Layout
 from stardt.engines.duckdb.files.spellings import (
     CODES,
@@ -40,6 +39,11 @@ class Reading(Struct, frozen=True):
     rival: Spelling | None = None  # fits as well, and gives other values
     missing: frozenset[str] = frozenset()  # the words for no value that the column has
     doubt: str = ""  # why it must not be used as it was read
+    odd: str = ""  # a value for which it is text, though most are numbers or dates
+
+    @property
+    def kind(self) -> Kind:
+        return self.spelling.kind if self.spelling else Kind.TEXT
 
 
 class Cells:
@@ -67,16 +71,13 @@ class Cells:
             self._misfits(exp.false())
         spellings = [s for s in SPELLINGS if _suits(s, expected)]
         if not (self._examples or expected) or (found := self._first(spellings)) is None:
-            return Reading(doubt=self._doubt(spellings, expected))
+            return self._as_text(spellings, expected)
         assert found.spelling
         if found.spelling is CODES:
             return Reading()
         rivals = [s for s in spellings if s.convention == RIVALS.get(found.spelling.convention)]
-        if (
-            (other := self._first(rivals))
-            and other.spelling
-            and self._differ(found.spelling, other.spelling)
-        ):
+        other = self._first(rivals)
+        if other and other.spelling and self._differ(found.spelling, other.spelling):
             return replace(found, rival=other.spelling)
         if other:  # so it shows nothing of the file's convention
             return replace(found, spelling=replace(found.spelling, convention=""))
@@ -125,25 +126,25 @@ class Cells:
             return FRACTIONS
         return replace(FRACTIONS, type=f"DECIMAL({whole + places},{places})")
 
-    def _doubt(self, spellings: list[Spelling], expected: Kind | None) -> str:
-        """Why a column that has none of the spellings may not have been meant as text."""
+    def _as_text(self, spellings: list[Spelling], expected: Kind | None) -> Reading:
+        """A column that has none of the spellings, and may not have been meant as text."""
         ordered = [cell for cell in self._examples if looks_ordered(cell)]
         if not spellings or not (expected or 2 * len(ordered) > len(self._examples)):
-            return ""
+            return Reading()
         fits = self._fits(max(spellings, key=lambda s: sum(map(s.matches, self._examples))))
         odd = [m for m in self._misfits(fits) if m.lower() not in MISSING]
         if not odd:
-            return ""
+            return Reading()
         if expected:
-            return f'was {expected} in training, and now holds "{odd[0]}"; correct that value'
+            return Reading(doubt=f'was {expected} in training, and holds "{odd[0]}"; correct it')
         counts = [sql.count(fits), sql.call("count", self._cell)]
         [(good, filled)] = self._engine.rows(sql.select(counts, self._table))
         stray = len(odd) <= FEW_VALUES or all(map(looks_ordered, odd))
         if good < MOSTLY * filled and not (stray and len(set(ordered)) > MANY_VALUES):
-            return ""
-        return (
-            f'looks like numbers or dates, but "{odd[0]}" cannot be read as one; correct such '
-            f"values, read the column as text with --categorical, {_LEAVE_OUT}"
+            return Reading(odd=odd[0])
+        return Reading(
+            doubt=f'looks like numbers or dates, but "{odd[0]}" cannot be read as one; correct '
+            f"such values, read the column as text with --categorical, {_LEAVE_OUT}"
         )
 
     def _fits(self, spelling: Spelling) -> Expr:
@@ -161,9 +162,7 @@ class Cells:
 
 def _suits(spelling: Spelling, expected: Kind | None) -> bool:
     """A column of whole numbers may gain fractions."""
-    own = column_type(spelling.type)
-    assert own
-    return expected in (None, own.kind) or (expected in NUMBERS and own.kind in NUMBERS)
+    return expected in (None, spelling.kind) or (expected in NUMBERS and spelling.kind in NUMBERS)
 
 
 def read_columns(
@@ -186,6 +185,8 @@ def read_columns(
                     doubt=f'holds "{cells.example}", which may have {both[0].convention} or '
                     f"{both[1].convention}; write such values like {plain}, {_LEAVE_OUT}"
                 )
+        if reading.odd:
+            log.remark(f'{shown}: {cells.name} is read as text, since it holds "{reading.odd}".')
         yield reading
     if words := sorted({word for reading in readings for word in reading.missing} - {""}):
         log.remark(f"{shown}: among numbers and dates, read as missing: {', '.join(words)}")

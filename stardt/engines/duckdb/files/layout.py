@@ -27,7 +27,7 @@ class Layout(Struct, frozen=True):
     separator: str
     skip: int  # the records before the first row
     names: list[str]
-    quotes_all: bool  # so "" is all that it can write for a missing value
+    quotes_all: bool  # so "" may be a missing value, and a bare NA is not text
     examples: list[list[str]]  # for each column, its cells in the first rows
 
 
@@ -37,6 +37,8 @@ def find_layout(text: Path, shown: str) -> Layout:
         lines = [*islice(file, HEAD_LINES), *file.readlines(HEAD_CHARACTERS)]
     if not "".join(lines).strip():
         raise InputError(f"{shown} is empty")
+    if "\0" in lines[0]:
+        raise InputError(f"{shown} is not text; if it is a workbook, save its sheet as CSV")
     told = re.match(r'"?sep=(.)', lines[0], re.IGNORECASE)  # a line that is there for Excel
     try:
         readings = {s: _records(lines, s) for s in (told[1] if told else SEPARATORS)}
@@ -48,10 +50,16 @@ def find_layout(text: Path, shown: str) -> Layout:
         raise InputError(f"{shown} is empty")
     [(usual, _)] = Counter(len(r) for _, r in filled).most_common(1)
     width = max(_reach(r) for _, r in filled if len(r) == usual)
-    place = next((n for n, (_, r) in enumerate(filled) if _spans(r, width)), 0)
-    (start, header), rows = filled[place], [r for _, r in filled[place + 1 :]]
-    header = header[: max(width, _reach(header))]
-    examples = [[row[i] for row in rows if len(row) >= len(header)] for i in range(len(header))]
+    records = [record for _, record in filled]
+    place = next((n for n, record in enumerate(records) if _spans(record, width)), 0)
+    above = records[place - 1] if place else []
+    if (
+        len(above) >= width
+        and sum(map(bool, above)) > 1
+        and _value_in(*_table(records[place:], width))
+    ):
+        place -= 1  # a header that leaves many names blank
+    start, (header, examples) = filled[place][0], _table(records[place:], width)
     if (value := _value_in(header, examples)) is not None:
         raise InputError(
             f'{shown} seems to have no header, since line {start + 1} holds the value "{value}"; '
@@ -68,6 +76,13 @@ def _records(lines: list[str], separator: str) -> list[Record]:
     return [[cell.strip() for cell in record] for record in reader]
 
 
+def _table(records: list[Record], width: int) -> tuple[Record, list[list[str]]]:
+    """The first record as a header, and the cells under each name."""
+    header = records[0][: max(width, _reach(records[0]))]
+    rows = [row for row in records[1:] if len(row) >= len(header)]
+    return header, [[row[i] for row in rows] for i in range(len(header))]
+
+
 def _regularity(records: list[Record]) -> int:
     """How many records are cut into the same number of cells."""
     return max(Counter(len(r) for r in records if len(r) > 1).values(), default=0)
@@ -80,7 +95,7 @@ def _reach(record: Record) -> int:
 def _spans(record: Record, width: int) -> bool:
     """Unlike a title, a line such as "Exported,today", or a few names for groups of columns."""
     cells = sum(map(bool, record))
-    return 2 * cells >= width if _reach(record) >= width else 2 * cells > max(width, 4)
+    return cells > (width > 2) if _reach(record) >= width else 2 * cells > max(width, 4)
 
 
 def _value_in(header: Record, examples: list[list[str]]) -> str | None:

@@ -18,6 +18,7 @@ from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.engine import DuckDBEngine
 from stardt.engines.duckdb.files.columns import Cells, read_columns
 from stardt.engines.duckdb.files.layout import Layout, find_layout
+from stardt.engines.duckdb.files.totals import check_no_totals
 from stardt.errors import InputError, StardtError
 from stardt.sql import Expr
 from stardt.values import NUMBERS, Kind
@@ -32,9 +33,6 @@ _FAULTS = {
     "UNQUOTED VALUE": "has a stray quote; inside a quoted cell, write each quote twice",
     "LINE SIZE OVER MAXIMUM": "is longer than 2 MB, or has a quote that never ends",
 }
-_TOTAL = re.compile(
-    r"(?i)(grand |sub)?(totals?|totale|totaal|sum|summe|somme|gesamt\w*)\b[\w :]{0,12}"
-)
 
 
 def load_parquet(
@@ -89,7 +87,6 @@ def load_csv(
         layout = find_layout(text, path.name)
         _store_cells(engine, text, layout)
     _check_rejects(engine, layout, path.name)
-    _check_last_row(engine, path.name)
     places = zip(_places(layout), layout.names, layout.examples, strict=True)
     columns = [Cells(engine, sql.table(_TEXT, "temp"), *place) for place in places]
     kinds = {
@@ -97,6 +94,8 @@ def load_csv(
     }
     readings = dict(zip(columns, read_columns(columns, layout, kinds, path.name), strict=True))
     values = {cells.name: cells.value(r, layout.quotes_all) for cells, r in readings.items()}
+    numbers = [values[cells.name] for cells, r in readings.items() if r.kind in NUMBERS]
+    check_no_totals(engine, sql.table(_TEXT, "temp"), _places(layout), numbers, path.name)
     query = sql.select({**values, ROW_NUMBER: sql.column("rowid")}, sql.table(_TEXT, "temp"))
     engine.execute(exp.Create(this=name.sql(), kind="TABLE", expression=query, replace=True))
     _drop_cells(engine)
@@ -142,6 +141,7 @@ def _store_cells(engine: DuckDBEngine, text: Path, layout: Layout) -> None:
         delim=sql.string(layout.separator),
         quote=sql.string('"'),
         escape=sql.string('"'),
+        nullstr=exp.Array(expressions=list(map(sql.string, ["", *["NA"] * layout.quotes_all]))),
         allow_quoted_nulls=exp.false(),
         columns=exp.Struct(expressions=list(types)),
         rejects_table=sql.string(_REJECTS),
@@ -177,16 +177,3 @@ def _check_rejects(engine: DuckDBEngine, layout: Layout, shown: str) -> None:
             raise InputError(f"line {line:,} of {shown} {fault}: {text.strip()[:80]}")
     if len(rejects) >= MOST_EMPTY_ROWS:
         raise InputError(f"{shown} has too many lines of bare spaces or separators; delete them")
-
-
-def _check_last_row(engine: DuckDBEngine, shown: str) -> None:
-    table, number = sql.table(_TEXT, "temp"), sql.column("rowid")
-    last = sql.subquery(sql.select([sql.call("max", number)], table.copy()))
-    for row in engine.rows(sql.select([sql.everything()], table, where=sql.equal(number, last))):
-        words = [(i, c) for i, c in enumerate(row) if c and any(map(str.isalpha, c))]
-        if len(words) == 1 and _TOTAL.fullmatch((label := words[0][1]).strip()):
-            alike = sql.equal(sql.column(f"cell_{words[0][0]}"), sql.string(label))
-            if engine.rows(sql.select([sql.count()], table, where=alike)) == [(1,)]:
-                raise InputError(
-                    f'the last row of {shown} says "{label}", so it seems to hold totals; delete it'
-                )

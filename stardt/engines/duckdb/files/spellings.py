@@ -12,7 +12,9 @@ from msgspec import Struct
 from sqlglot import exp
 
 from stardt import sql
+from stardt.engines.duckdb.catalog import column_type
 from stardt.sql import Expr
+from stardt.values import Kind
 
 # What stands for no value, in any letter case, except in a column of text.
 MISSING = {"", "-", ".", "?", "\\n", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null"}
@@ -25,6 +27,12 @@ class Spelling(Struct, frozen=True):
     pattern: str
     prepare: Callable[[Expr], Expr] | None = None  # makes a cell fit to be cast
     convention: str = ""  # where files differ; see RIVALS
+
+    @property
+    def kind(self) -> Kind:
+        own = column_type(self.type)
+        assert own
+        return own.kind
 
     def matches(self, cell: str) -> bool:
         return re.fullmatch(self.pattern, cell, re.ASCII) is not None
@@ -120,6 +128,7 @@ SPELLINGS = (
         rf"{_ISO_DAY}[ T]{_FINE_CLOCK}(?:Z| UTC|[-+]\d\d(?::?\d\d)?)|-?infinity",
     ),
     Spelling("TIME", _CLOCK),
+    Spelling("TIME", rf"{_CLOCK} [AaPp][Mm]", partial(_parsed, ["%I:%M:%S %p", "%I:%M %p"])),
     *_dates(_slashed(_DAY, _MONTH), "%d %m ", convention=DAY_FIRST),
     *_dates(_slashed(_MONTH, _DAY), "%m %d ", convention=MONTH_FIRST),
     *_dates(rf"{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.\d\d\.\d\d", "%d.%m."),
@@ -129,12 +138,15 @@ SPELLINGS = (
 
 _CURRENCY = "[$€£¥₹]"
 _DECORATED = (
-    rf"\(?{_SIGN}(?:{_CURRENCY} ?)?{_SIGN}\d[\d.,{_GAPS}]*"
-    rf"(?:[-)%]|{_CURRENCY}|(?<=[{_GAPS}])[^\d\s]{{1,5}})?"
+    rf"\(?{_SIGN}(?:{_CURRENCY} ?)?{_SIGN}{_grouped('.,')}(?:[.,]\d*)?"
+    rf"(?:[-)%]|{_CURRENCY}|[{_GAPS}][^\d\s]{{1,5}})?"
 )
+_ANY_DAY = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/](?:\d\d?|{_NAME})[-/]{_YEAR}"
 _ORDERED = re.compile(
-    rf"{_DECORATED}|{FRACTIONS.pattern}|{_CLOCK}"
-    rf"|(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|{_DAY}[- /]{_NAME}[- /]{_YEAR})(?:,?[ T]\d\d?:.*)?"
+    "|".join(
+        [_DECORATED, rf"(?:{_ANY_DAY})(?:,?[ T]\d\d?:.*)?"]
+        + [spelling.pattern for spelling in SPELLINGS if spelling.type != "BOOLEAN"]
+    )
 )
 
 
