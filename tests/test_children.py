@@ -1,12 +1,15 @@
 """Summaries of one-to-many tables: their values, and that no future and no target gets in."""
 
+import json
 import math
 import random
 from datetime import timedelta
 
 import pytest
+from msgspec import to_builtins
 
 import stardt
+from stardt.model.file import validated
 from tests.support.checks import (
     assert_scored_as_counted,
     features_of,
@@ -391,3 +394,19 @@ def test_on_berka_loans_with_a_second_account_user_are_all_good(db):
     nodes = stardt.DecisionTree(criterion="entropy", max_depth=2).fit(star).nodes()
     [node] = (node for node in nodes if node["condition"] == "count(disp) > 1")
     assert (node["count_false"], node["count_true"]) == (0, 145)
+
+
+def test_an_edited_model_cannot_smuggle_sql_or_undefined_summaries(duck):
+    duck.table("t", "id int PRIMARY KEY, day date, y int", [(i, "2024-03-10", i) for i in (0, 1)])
+    duck.table("c", "t_id int REFERENCES t (id), at_ date", [(1, "2024-01-01")])
+    model = grow(duck.star("t", "y", children="c=at_", as_of="day + 1"))
+    body = json.dumps(to_builtins(model.fitted))
+    assert validated(json.loads(body), "it") == model.fitted
+    for old, new, message in [
+        ("day + 1", "day); DROP TABLE t; SELECT (1", "SQL expression"),
+        ('"function": "count"', '"function": "pg_sleep"', "its role c is inconsistent"),
+        ('"name": "count(c)"', '"name": "other"', r"does not define count\(c\)"),
+        ('"path": []', '"path": [7]', "its role c is inconsistent"),
+    ]:
+        with pytest.raises(stardt.InputError, match=message):
+            validated(json.loads(body.replace(old, new)), "it")

@@ -129,6 +129,10 @@ def _faults(model: Fitted) -> Iterator[str]:
         range(len(roles))
     ):
         yield "it uses a role that it does not have"
+    if model.star.roles.moment or any(role.derived for role in roles):
+        from stardt.star.derived.faults import faults
+
+        yield from faults(model.star.roles, [(f.role, f.column) for f in model.used_features])
     if (held := model.star.holdout) and not (held.where or held.by or model.star.identity):
         yield "its hold-out has no rule"
     try:

@@ -18,7 +18,7 @@ from stardt.star.derived.instants import DATES
 from stardt.star.derived.leaks import find_leaks
 from stardt.star.derived.naming import Inputs, summaries_of
 from stardt.star.discovery import Discovery
-from stardt.star.roles import Age, Children, Field, Role, Versions
+from stardt.star.roles import ROOT, Age, Children, Field, Role, Versions
 from stardt.star.selection import (
     EXCLUDED,
     KEYS,
@@ -70,6 +70,11 @@ class Chooser:
         self._choose_by_name()
         roles = self._definition().roles
         roles = roles.keeping({(c.role, c.column) for c in self._selection.candidates})
+        if roles.moment:  # a root row's own key has one moment
+            keyed = (
+                r for r in roles.children(ROOT) if set(roles[r].foreign_key) == {*self._star.key}
+            )
+            roles = replace(roles, moment=replace(roles.moment, few=tuple(keyed)))
         for own in roles:
             if isinstance(own.derived, Children) and len(own.derived.summaries) > MOST_SUMMARIES:
                 raise InputError(

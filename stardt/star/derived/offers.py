@@ -29,10 +29,15 @@ class Offer(Struct, frozen=True):
 def offers(catalog: Catalog, roles: Roles, kept: set[int]) -> list[Offer]:
     """Tables outside the star that declare a key to one of the `kept` roles' tables."""
     parents, inside = {roles[role].table for role in kept}, {role.table for role in roles}
-    keys = [k for k in catalog.foreign_keys() if k.target in parents and k.source not in inside]
+    keys = [k for k in catalog.foreign_keys() if k.target in parents]
     found = []
-    for name, table in sorted(catalog.describe({key.source for key in keys}).items()):
-        if any(column.readable for column in table.columns.values()):
+    tables = catalog.describe({key.source for key in keys})
+    for name, table in sorted(tables.items()):
+        is_partition = any(
+            name.name.startswith(f"{other.name}_") and its.columns == table.columns
+            for other, its in tables.items()
+        )
+        if not (is_partition or name in inside) and any(c.readable for c in table.columns.values()):
             parts = [name.schema] * (name.schema != roles[ROOT].table.schema) + [name.name]
             references = sorted({key.target.name for key in keys if key.source == name})
             found.append(Offer.of(table, ".".join(map(names.quoted_if_needed, parts)), references))
