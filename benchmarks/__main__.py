@@ -30,7 +30,7 @@ GROUPS = {
 def parse() -> tuple[argparse.Namespace, list[Case]]:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     add = parser.add_argument
-    add("--engine", action="append", choices=["postgres", "duckdb"])
+    add("--engine", action="append", choices=["postgres", "duckdb", "spark"])
     add("--workload", action="append", choices=[*WORKLOADS, *GROUPS])
     add("--mode", action="append", choices=MODES)
     add("--peer", action="append", choices=PEERS)

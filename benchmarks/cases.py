@@ -1,5 +1,6 @@
 """What is compared with what, and the ratio to reach."""
 
+import os
 from dataclasses import dataclass
 
 from benchmarks.workloads import SHAPES
@@ -15,6 +16,14 @@ SERVER_SETTINGS = {
     "work_mem": "256MB",
     "max_wal_size": "8GB",
     "autovacuum": "off",
+}
+# Likewise. MLlib keeps the joined rows in memory, and a join of 128 MB or less needs no shuffle.
+SPARK_SETTINGS = {
+    "spark.master": "local[*]",
+    "spark.driver.memory": "8g",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+    "spark.sql.autoBroadcastJoinThreshold": "128m",
 }
 
 
@@ -85,6 +94,8 @@ PEERS = {
         "export + Featuretools + sklearn", "export_featuretools", "gini", 0.003, "featuretools.txt"
     ),
     "pandas": Peer("export + pandas + sklearn", "export_pandas", "gini", 0.003),
+    # MLlib takes its bins' edges from a sample.
+    "mllib": Peer("join + MLlib", "mllib", "gini", 0.003),
     "id3-view": Peer("ID3_View", "id3_view", "log_loss", 1e-9),
     "id3-memory": Peer("export + ID3", "export_id3", "log_loss", 1e-9),
 }
@@ -124,6 +135,7 @@ CASES = [
     Case("duckdb", "teaches", "binned", "expert"),
     Case("duckdb", "flights", "exact", "sklearn", 2),
     Case("duckdb", "flights", "boost", "joinboost-boost", 10),
+    Case("spark", "tpch", "binned", "mllib", 2),
 ]
 for engine in ("postgres", "duckdb"):
     CASES += [Case(engine, "tpch", "forest", "sklearn-forest", 3)]

@@ -116,6 +116,9 @@ def _star_options(source: Source, workload: Workload) -> list[str]:
     options += ["--target", workload.target, "--features", ",".join(dict.fromkeys(names))]
     for role in root.dimensions if workload.through_view else ():
         options += ["--join", f"{workload.root_name}.{role.via[0]} = {role.table}.{role.key[0]}"]
+    if source.engine == "spark":  # which has no foreign keys
+        joins = (f"{a.table}.{b.via[0]} = {b.table}.{b.key[0]}" for a, b in root.links())
+        options += [word for join in dict.fromkeys(joins) for word in ("--join", join)]
     if (workload.name, source.engine) == ("flights", "duckdb"):
         # DuckDB cannot declare keys that the rows violate. Another process fetches the joins
         # because importing stardt here would raise every later memory reading.

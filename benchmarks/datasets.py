@@ -1,7 +1,7 @@
 """Make one workload's tables: `python -m benchmarks.datasets WORKLOAD SOURCE SCALE`.
 
-Tables are generated in a scratch DuckDB database and then copied, so both engines hold the same
-rows under the same declared keys.
+Tables are generated in a scratch DuckDB database and then copied, so all engines hold the same
+rows, under the same declared keys where they have any. For Spark, SOURCE is a folder for Parquet.
 """
 
 import subprocess
@@ -23,7 +23,7 @@ def make(workload: Workload, source: str, scale: float) -> None:
     on_postgres = source.startswith("postgresql://")
     if on_postgres:
         _execute(source, f"DROP SCHEMA IF EXISTS {workload.schema} CASCADE")
-    else:
+    elif source.endswith(".duckdb"):
         Path(source).unlink(missing_ok=True)
         Path(f"{source}.wal").unlink(missing_ok=True)
 
@@ -36,8 +36,12 @@ def make(workload: Workload, source: str, scale: float) -> None:
             _generate(db, workload, scale, Path(name))
             if on_postgres:
                 _copy_to_postgres(db, workload, source, Path(name))
-            else:
+            elif source.endswith(".duckdb"):
                 _copy_to_duckdb(db, workload, source)
+            else:
+                Path(source).mkdir(exist_ok=True)
+                for table in _keys(workload):
+                    db.table(table).write_parquet(f"{source}/{table}.parquet")
 
     if on_postgres:
         # Otherwise the first contender would pay for setting hint bits, and plan blind.

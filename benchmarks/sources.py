@@ -10,9 +10,11 @@ from pathlib import Path
 
 import psycopg2
 
+from benchmarks.cases import SPARK_SETTINGS
 from benchmarks.measure import RunError
 from benchmarks.workloads import Workload
 from tests.support.server import postgres_server
+from tests.support.spark_server import connect_server
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,16 @@ class Engine:
     url: str | None = None
 
     def source(self, workload: Workload, scale: float) -> Source:
-        if self.url:
+        files = None
+        if self.name == "spark":
+            files = self.folder / workload.name
+            source = Source(
+                self.name,
+                self.url,
+                [(self.folder, "local/**/*"), (self.folder, "warehouse/**/*")],
+                self.folder,
+            )
+        elif self.url:
             # The files of temporary tables, then those of sorts and hashes that spill.
             patterns = ["base/*/t[0-9]*", "base/pgsql_tmp/**/*"]
             source = Source(
@@ -47,17 +58,27 @@ class Engine:
         loaded = self.folder / f"{workload.name}.loaded"
         if not loaded.exists():
             print(f"Making {workload.name} in {self.name}", file=sys.stderr)
-            maker = [sys.executable, "-m", "benchmarks.datasets", workload.name]
-            maker += [source.address, str(scale)]
-            if subprocess.run(maker, stdout=sys.stderr, cwd=Path(__file__).parents[1]).returncode:
-                raise RunError("the data could not be made")
+            _prepare("datasets", workload.name, files or source.address, scale)
             loaded.touch()
+        if files:  # A new server's catalog is empty.
+            _prepare("spark_tables", workload.name, source.address, files)
         return source
+
+
+def _prepare(module: str, *arguments: object) -> None:
+    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
+    if subprocess.run(command, stdout=sys.stderr, cwd=Path(__file__).parents[1]).returncode:
+        raise RunError("the data could not be made")
 
 
 @contextmanager
 def open_engine(name: str, folder: Path, settings: dict[str, str]) -> Iterator[Engine]:
     folder /= name
+    if name == "spark":
+        folder.mkdir(parents=True, exist_ok=True)
+        with connect_server(folder, SPARK_SETTINGS) as url:
+            yield Engine(name, f"Spark {version('pyspark')}, local, through Connect", folder, url)
+        return
     if name == "duckdb":
         folder.mkdir(parents=True, exist_ok=True)
         yield Engine(name, f"DuckDB {version('duckdb')}", folder)

@@ -9,8 +9,8 @@ from stardt.engines import DIALECTS, dialect_named
 from tests.support import spark_suite
 from tests.support.database import DuckDB, Postgres
 from tests.support.server import own_server, postgres_server
-from tests.support.spark import Spark, session_at
-from tests.support.spark_server import spark_server
+from tests.support.spark import Spark
+from tests.support.spark_server import session_at, spark_server
 
 settings.register_profile(
     "seeded",

@@ -6,7 +6,6 @@ so `star` gives the declared ones as options, as a user would.
 """
 
 import re
-from contextlib import contextmanager
 from itertools import count
 
 import duckdb
@@ -14,17 +13,6 @@ import sqlglot
 from sqlglot import exp
 
 from tests.support.database import Database, quoted
-
-
-@contextmanager
-def session_at(url):
-    from pyspark.sql.connect.session import SparkSession
-
-    session = SparkSession(url)
-    try:
-        yield session
-    finally:
-        session.stop()  # left to the interpreter's exit, this may never return
 
 
 def ticked(*names):

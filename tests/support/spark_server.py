@@ -83,3 +83,14 @@ def spark_server():
         return
     with TemporaryDirectory() as folder, connect_server(Path(folder), SMALL) as url:
         yield url
+
+
+@contextmanager
+def session_at(url):
+    from pyspark.sql.connect.session import SparkSession
+
+    session = SparkSession(url)
+    try:
+        yield session
+    finally:
+        session.stop()  # left to the interpreter's exit, this may never return

@@ -110,6 +110,7 @@ class SparkEngine(Engine):
             self._runner.execute(statements.create_view(draft.table, self._render(query)))
             return 0
         rows = self._scratch.fill(draft.table, self._render(query))
+        self._runner.execute(statements.mark(draft.table))
         self._stand_ins[name] = draft.table
         return rows
 

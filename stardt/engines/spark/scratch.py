@@ -11,7 +11,6 @@ from functools import cached_property, partial
 from typing import Any
 
 from stardt import log, names
-from stardt.engines.base import MARK
 from stardt.engines.catalog import TableName
 from stardt.engines.spark.catalog import SparkCatalog
 from stardt.engines.spark.runner import Runner
@@ -22,7 +21,7 @@ from stardt.errors import DatabaseError
 SCHEMA_SETTING = "spark.stardt.workSchema"
 ABANDONED_SECONDS = 7 * 86400  # a table so old was left by a client that was killed
 
-_NAME = re.compile(r"stardt_work_(\d+)_[0-9a-f]{8}_\w+")
+_NAME = re.compile(r"stardt_work_(\d{10})_[0-9a-f]{8}_\w+_\d+")
 
 
 class Scratch:
@@ -40,10 +39,8 @@ class Scratch:
         for table in catalog.tables_in(schema):
             made = _NAME.fullmatch(table.name)
             if made and int(made[1]) < time.time() - ABANDONED_SECONDS:
-                is_view, comment = catalog.comment(table)
-                if comment == MARK:
-                    log.remark(f"Dropping {table}, which an earlier run left behind.")
-                    self._runner.execute(drop(table, "VIEW" if is_view else "TABLE"))
+                log.remark(f"Dropping {table}, which an earlier run left behind.")
+                self._runner.execute(drop(table, "VIEW" if catalog.comment(table)[0] else "TABLE"))
         return schema
 
     def new_name(self, label: str) -> str:
@@ -76,5 +73,5 @@ class Scratch:
 
 def _write(table: TableName, frame: Any) -> int:
     frame, observation = observed(frame)
-    frame.writeTo(render(table.sql())).using("parquet").tableProperty("comment", MARK).create()
+    frame.writeTo(render(table.sql())).using("parquet").create()
     return int(observation.get["rows"])

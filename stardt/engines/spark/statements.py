@@ -30,6 +30,10 @@ def create_view(view: TableName, query: str) -> str:
     return f"CREATE VIEW {render(view.sql())} COMMENT {render(sql.string(MARK))} AS {query}"
 
 
+def mark(table: TableName) -> str:
+    return render(exp.Comment(this=table.sql(), kind="TABLE", expression=sql.string(MARK)))
+
+
 def append(table: TableName, rows: TableName) -> str:
     return f"INSERT INTO {render(table.sql())} BY NAME {all_rows(rows)}"
 

@@ -1,0 +1,18 @@
+"""Put Parquet files in the catalog: `python -m benchmarks.spark_tables WORKLOAD URL FOLDER`."""
+
+import sys
+from pathlib import Path
+
+from benchmarks.workloads import WORKLOADS
+from tests.support.spark_server import session_at
+
+
+def register(url: str, schema: str, folder: Path) -> None:
+    with session_at(url) as spark:
+        spark.sql(f"CREATE SCHEMA {schema}")
+        for path in folder.glob("*.parquet"):
+            spark.catalog.createTable(f"{schema}.{path.stem}", str(path), "parquet")
+
+
+if __name__ == "__main__":
+    register(sys.argv[2], WORKLOADS[sys.argv[1]].schema, Path(sys.argv[3]))
