@@ -236,7 +236,7 @@ def test_every_kind_of_file_gives_the_tree_of_the_table(tmp_path, duck):
 def test_predict_keeps_every_column_and_the_order_of_the_rows(tmp_path, learner):
     model, out = tmp_path / "model.json", tmp_path / "scores.csv"
     succeed("train", saved(tmp_path, CLEAN), "--target", "y", "--out", model, *learner)
-    rows = "".join(f"{n},{LINES[1 + n % 120]}" for n in range(130_000 if not learner else 500))
+    rows = "".join(f"{n},{LINES[1 + n % 120]}" for n in range(125_000 if not learner else 500))
     path = saved(tmp_path, f"n,{LINES[0]}{rows}", "later.csv")
     for source in (path, as_parquet(path, "later.parquet")):
         succeed("predict", source, model, "--out", out)
@@ -260,8 +260,10 @@ def test_a_model_scores_a_later_file_or_table_whose_types_differ(tmp_path, db):
         [n, *row[:4], "NaN" if row[4] is None else row[4], *row[5:]]
         for n, row in enumerate(sales())
     ]
-    db.table("stored", "n int PRIMARY KEY, " + TYPES.format("numeric(8, 2)", "real"), rows)
-    found = model.predict(db.star("stored"), frame="arrow").sort_by("n")["leaf"].to_pylist()
+    db.table("stored", "n int, " + TYPES.format("numeric(8, 2)", "real"), rows)
+    found = (
+        model.predict(db.star("stored", key="n"), frame="arrow").sort_by("n")["leaf"].to_pylist()
+    )
     assert found == wanted[len(later) :]
 
     spoiled = saved(tmp_path, as_text(amount=lambda _: "lots"), "spoiled.csv")

@@ -1,6 +1,7 @@
 """Links that nobody declared: suggested by `inspect`, and never followed unasked."""
 
 import re
+import shlex
 
 import pytest
 
@@ -16,9 +17,10 @@ def joins(star):
 @pytest.fixture
 def shop(db):
     db.table("regions", "id int, name text", [(1, "north"), (2, "south")])
-    db.table("Dim Customer", 'id int, "RegionID" int', [(n, 1 + n % 2) for n in range(1, 9)])
+    db.table("dim_customer", "id int, region_id int", [(n, 1 + n % 2) for n in range(1, 9)])
     db.table("ports", "code text, size int", [("AMS", 1), ("BER", 2), ("CDG", 3), ("DUB", 4)])
     db.table("colours", "id int, name text", [(n, f"c{n}") for n in range(50)])
+    db.table("crates", "id int, items int", [(n, n) for n in range(9)])  # alike by chance
     db.table("products", "id int, price int", [(1, 5), (1, 6), (2, 7)])  # its key repeats
     db.table("coupons", "id int, worth int", [(100, 5), (101, 6)])  # and these match nothing
     rows = [
@@ -36,9 +38,9 @@ def shop(db):
 def test_links_need_like_names_or_telling_values_and_a_unique_key(shop):
     suggestions = shop.star("order", "y").inspect().suggestions
     assert [(link.join, link.matched, link.sampled) for link in suggestions] == [
-        ('order.billed_customer_id = "Dim Customer".id', 40, 40),
+        ("order.billed_customer_id = dim_customer.id", 40, 40),
         ("order.origin = ports.code", 40, 40),
-        ('"Dim Customer".RegionID = regions.id', 8, 8),
+        ("dim_customer.region_id = regions.id", 8, 8),
     ]
     assert joins(shop.star("order", join=[s.join for s in suggestions])) == []
     assert joins(shop.star("order", exclude=["billed_customer_id"])) == [suggestions[1].join]
@@ -58,8 +60,8 @@ def test_training_names_likely_links_from_the_catalog_and_follows_none(shop):
         shop.star("order", "y", show_sql=lambda s, _: statements.append(s))
     )
     remark = model.training.remarks[0]
-    assert "order.billed_customer_id to Dim Customer" in remark
-    assert not any("Dim Customer" in statement for statement in statements)
+    assert "order.billed_customer_id to dim_customer" in remark
+    assert not any("dim_customer" in statement for statement in statements)
     declined = shop.star("order", "y", exclude="*_id")
     assert "Not joined" not in str(stardt.DecisionTree().fit(declined).training.remarks)
 
@@ -80,6 +82,17 @@ def test_prefixed_names_and_keys_of_two_columns(db, monkeypatch):
     ]
 
 
+def test_odd_names_are_quoted_for_sql_and_for_the_shell(duck):
+    duck.table("2nd Shop's", "id int, size int", [(1, 5), (2, 6)])
+    duck.table("select", '"2nd shop\'s ID" int', [(1,), (2,)])
+    inspection = duck.star("select").inspect()
+    [line] = re.findall(r"--join .*", str(inspection))
+    [_, join] = shlex.split(line)
+    assert duck.star("select", join=join).inspect().root.dimensions[0].features == {
+        "size": "ordered"
+    }
+
+
 def test_a_table_that_cannot_be_read_is_passed_over(tmp_path, caplog):
     (tmp_path / "sales.csv").write_text("shop,y\n7,a\n12,b\n")
     (tmp_path / "ragged.csv").write_text("a,b\n1,2\n3,4\n5\n")
@@ -95,6 +108,7 @@ def test_a_view_that_fails_and_our_own_scores_are_passed_over(postgres):
     postgres.run("CREATE MATERIALIZED VIEW xs AS SELECT x FROM sales WITH NO DATA")
     star = postgres.star("sales", "y")
     stardt.DecisionTree().fit(star).predict(star, into="scores")
+    stardt.DecisionTree().fit(star).predict(star, view="live_scores")
     assert joins(star) == []
 
 

@@ -14,7 +14,7 @@ from stardt.values import FLOATS, Kind
 MOST_NAMED = 3  # in a remark
 
 _KEY = re.compile(r"(?:fk|id)(?: |$)(.*)|(.*?) ?(?:id|key|code|number|\b(?:no|nr|num|fk|pk|sk|cd))")
-_TABLE_PREFIX = re.compile(r"(?:(?:dim|d|fact|fct|lkp|lu|ref|stg|t|tb|tbl) )+|(?: (?:dim|table))$")
+_TABLE_PREFIX = re.compile(r"^(?:(?:dim|d|fact|fct|lkp|lu|ref|stg|t|tb|tbl) )+| (?:dim|table)$")
 _GENERIC = {"", "index", "name", "row", "type", "value", "uu", "gu"}  # less "id", as in uuid
 _UPWARD = {"boss", "manager", "mgr", "parent", "reports", "supervisor"}
 _JOBS, _STAFF = {"clerk", "manager", "rep", "salesperson"}, {"employee", "staff"}

@@ -93,14 +93,15 @@ def suggest_links(
 class _Search:
     def __init__(self, engine: Engine, root: TableName, excluded: Collection[str]) -> None:
         self._engine, catalog = engine, engine.catalog
-        ours = set(catalog.marked(MARK))  # such as scores, which would leak the target
         self._firsts = {
             name: first
             for name, first in naming.first_columns(catalog, root.schema).items()
-            if name not in ours and not names.lookup(name.name, excluded)
+            if not names.lookup(name.name, excluded)
         }
         self.table = cache(self._table)
         self._is_unique = cache(self._check_unique)
+        # Our own tables and views, such as scores, would leak the target.
+        self._is_ours = cache(lambda name: (catalog.comment(name)[1] or "").startswith(MARK))
 
     def _table(self, name: TableName) -> Table | None:
         """One table that cannot be read, such as a broken file or view, stops nothing else."""
@@ -124,13 +125,12 @@ class _Search:
             led = naming.named_by(columns, self._firsts)
             near = sorted(led, key=lambda t: not naming.names_table(led[t], t.name))[:MOST_TABLES]
         rivals: dict[tuple[str, ...], list[_Link]] = {}
-        for target in filter(None, map(self.table, dict.fromkeys([*near, name]))):
-            links = list(_single(source, columns, target))
-            if target is not source:
-                links = (
-                    [] if _is_copy(source, target) else [*links, *self._composite(source, target)]
-                )
-            for link in links:
+        others = (other for other in near if other != name and not self._is_ours(other))
+        for target in filter(None, map(self.table, [*others, name])):
+            if target is not source and _is_copy(source, target):
+                continue
+            composite = () if target is source else self._composite(source, target)
+            for link in (*_single(source, columns, target), *composite):
                 rivals.setdefault(tuple(own for own, _ in link.pairs), []).append(link)
         place = {column: i for i, column in enumerate(source.columns)}
         for own in sorted(rivals, key=lambda own: [len(own), *map(place.get, own)]):
@@ -218,7 +218,9 @@ class _Search:
 def _single(source: Table, columns: Sequence[str], target: Table) -> Iterator[_Link]:
     keys = naming.may_be_keys(target)
     # A natural key often comes second, after a number for the row.
-    leading = keys[: 1 + any(map(naming.is_generic, keys[:1]))]
+    seconds = keys[1:2] if keys and naming.is_generic(keys[0]) else []
+    codes = (k for k in seconds if _kind(target.columns[k]) is Kind.TEXT or naming.stem(k))
+    leading = [*keys[:1], *codes]
     is_bridge = sum(bool(naming.stem(key)) for key in keys) > 1
     for key in keys:
         declared = target.is_unique([key])

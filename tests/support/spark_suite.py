@@ -11,6 +11,7 @@ GAPS = {
     "Spark has no bitmaps": [
         "test_indexes.py|test_index_faults.py|test_an_index_|bitmap",
     ],
+    "Spark cannot list first columns quickly": ["test_prefixed_names_and_keys_of_two_columns"],
     "a demo needs foreign keys": ["test_demo.py"],
 }
 

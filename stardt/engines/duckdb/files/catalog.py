@@ -37,6 +37,9 @@ class FileCatalog(DuckDBCatalog):
     def first_columns(self, schema: str) -> dict[TableName, str]:
         return {name: first_name(self._engine, paths[0]) for name, paths in self._paths.items()}
 
+    def comment(self, table: TableName) -> tuple[bool, str | None]:
+        return False, None
+
     def sole_table(self) -> TableName | None:
         return self.tables[0] if len(self.tables) == 1 else None
 
