@@ -16,9 +16,7 @@ def refused(message):
 
 
 def columns(db):
-    return db.run(f"""SELECT string_agg(column_name, ' ' ORDER BY ordinal_position)
-                      FROM information_schema.columns
-                      WHERE table_schema = '{db.schema}' AND table_name = 'scores'""")[0][0]
+    return " ".join(db.columns("scores"))
 
 
 def test_modes_replace_append_or_add_what_is_new(db):

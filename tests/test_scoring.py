@@ -1,6 +1,7 @@
 """predict, evaluate and extract."""
 
 import math
+import re
 
 import pytest
 
@@ -40,7 +41,7 @@ def test_only_the_tables_that_the_tree_uses_are_read(db, model):
     star = db.star(show_sql=lambda statement, _: statements.append(statement))
     model.predict(star, into="scores")
     model.evaluate(star)
-    joins = [statement for statement in [*statements, model.to_sql()] if '"regions"' in statement]
+    joins = [text for text in [*statements, model.to_sql()] if re.search('regions["`]', text)]
     assert len(joins) >= 3
     assert not [join for join in joins if "JOIN" in join and "couriers" in join]
 

@@ -30,10 +30,7 @@ def output_in(engine: Engine, schema: str, name: str) -> TableName:
 
 def check_replaceable(engine: Engine, name: TableName, read: Collection[TableName]) -> None:
     # After a comma, the mark of a view says which model it follows.
-    if (
-        name in engine.catalog.tables_in(name.schema)
-        and (engine.catalog.comment(name)[1] or "").split(",")[0] != MARK
-    ):
+    if engine.catalog.has(name) and (engine.catalog.comment(name)[1] or "").split(",")[0] != MARK:
         raise InputError(f"{name} exists and stardt did not make it, so it will not be replaced")
     if name in read:
         raise InputError(f"{name} cannot be replaced while it is being read")

@@ -100,6 +100,9 @@ class Catalog(ABC):
     def tables_in(self, schema: str) -> list[TableName]:
         return [table for table in self.tables if table.schema == schema]
 
+    def has(self, table: TableName) -> bool:
+        return table in self.tables_in(table.schema)
+
     def lookup(self, name: str, schema: str | None) -> TableName | None:
         if schema is None:
             path = self.search_path()

@@ -37,6 +37,13 @@ class Database:
     def star(self, table=None, target=None, **options):
         return stardt.Star(self.source, table, target, schema=self.schema, **options)
 
+    def columns(self, table):
+        found = self.run(
+            "SELECT column_name FROM information_schema.columns WHERE table_schema = "
+            f"'{self.schema}' AND table_name = '{table}' ORDER BY ordinal_position"
+        )
+        return [name for (name,) in found]
+
     def relations(self):
         return sorted(
             self.run(

@@ -47,7 +47,10 @@ class Spark(Database):
             return self.sql(
                 statement if ours else sqlglot.transpile(statement, "duckdb", "spark")[0]
             )
-        self._duck.execute(statement)
+        try:
+            self._duck.execute(statement)
+        except duckdb.CatalogException:  # it names a table that stardt made
+            return self.sql(sqlglot.transpile(statement, "duckdb", "spark")[0])
         for tree in sqlglot.parse(statement, "duckdb") if "SCHEMA" in statement else ():
             if isinstance(tree, exp.Create) and tree.kind == "SCHEMA":
                 self.sql(tree.sql("spark"))
@@ -100,6 +103,9 @@ class Spark(Database):
                     joins.append(" AND ".join(equal))
                     reached += [other] * (other not in reached)
         return super().star(table, target, **options | {"join": joins})
+
+    def columns(self, table):
+        return [row[0] for row in self.sql(f"SHOW COLUMNS IN {table}")]
 
     def _schemas(self):
         return [schema for (schema,) in self.sql(f"SHOW SCHEMAS LIKE '{self.schema}*'")]

@@ -14,11 +14,13 @@ from tests.support.server import ServerError, free_port
 LOOPBACK = "127.0.0.1"
 # For small tables: the JVM compiles less, and Spark starts fewer tasks.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+QUICK_JVM += " -XX:MetaspaceSize=512m -Xmn256m"
 SMALL = {
     "spark.master": "local[1]",
     "spark.driver.memory": "2g",
     "spark.driver.extraJavaOptions": QUICK_JVM,
     "spark.sql.shuffle.partitions": "2",
+    "spark.buffer.pageSize": "1m",
 }
 
 

@@ -32,7 +32,6 @@ _REFUSED = {
     Access.BUILD: "a stored index needs PostgreSQL or DuckDB, since Spark has no bit strings",
     Access.CREATE: "a demo needs PostgreSQL or DuckDB, since Spark has no foreign keys",
 }
-_CSV = {"escape": '"', "ignoreLeadingWhiteSpace": "false", "ignoreTrailingWhiteSpace": "false"}
 
 
 class SparkEngine(Engine):
@@ -99,7 +98,7 @@ class SparkEngine(Engine):
         self._runner.execute(self._render(statement))
 
     def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
-        appends = mode in ("append", "new") and name in self.catalog.tables_in(name.schema)
+        appends = mode in ("append", "new") and self.catalog.has(name)
         if appends:
             described = partial(self._fetch, read=columns_of)
             query = rows_to_append(self.catalog, described, name, query, mode, key)
@@ -119,9 +118,7 @@ class SparkEngine(Engine):
 
     def write_csv(self, query: Expr, path: Path) -> int:
         header: list[str] = query.named_selects  # type: ignore[attr-defined]
-        fields = (sql.cast(column, "text") for column in sql.columns(header).values())
-        options = (sql.string(text) for pair in _CSV.items() for text in pair)
-        line = sql.call("to_csv", sql.call("struct", *fields), sql.call("map", *options))
+        line = sql.call("concat_ws", sql.string(","), *map(self._csv_field, header))
 
         def write(frame: Any) -> int:
             with path.open("w", encoding="utf-8", newline="") as file:
@@ -129,6 +126,15 @@ class SparkEngine(Engine):
                 return sum(bool(file.write(f"{text}\n")) for (text,) in frame.toLocalIterator())
 
         return self._fetch(sql.select([line], query), write)
+
+    def _csv_field(self, name: str) -> Expr:
+        """Spark's `to_csv` would leave a carriage return unquoted."""
+        text, quote = self.dialect.label(sql.column(name)), sql.string('"')
+        quoted = sql.call(
+            "concat", quote, sql.call("replace", text, quote, sql.string('""')), quote
+        )
+        needs_quotes = sql.call("rlike", text, sql.string('^$|[",\r\n]'))
+        return sql.case([(needs_quotes, quoted)], sql.coalesce(text, sql.string("")))
 
     def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
         raise InputError(_REFUSED[Access.BUILD])

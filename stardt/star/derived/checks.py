@@ -67,7 +67,7 @@ def check_present(engine: Engine, roles: Roles, role: int) -> None:
     needs += [(field.role, field.column) for field in fields]
     for field in fields:
         hints(engine.catalog).expect(roles[field.role].table, {field.column: field.type.kind})
-    here = sorted({step for step, _ in needs if roles[step].table in engine.catalog.tables})
+    here = sorted({step for step, _ in needs if engine.catalog.has(roles[step].table)})
     tables = _described(engine, roles, here)
     check_columns(roles, tables, needs)
     for field in fields:
