@@ -27,10 +27,10 @@ Pairs = Names | Mapping[str, str]
 class Star:
     """A root table and the tables that its keys lead to. Making one reads nothing.
 
-    `source` is a PostgreSQL URL, a DuckDB file or connection, or a SQLAlchemy Engine or
-    Connection. The other parameters are the command line's options of the same names. Lists are
-    lists of strings, or one string with commas. `show_sql` is True to print each statement, or a
-    function to call with it and its seconds.
+    `source` is a PostgreSQL or Spark Connect URL, a file or folder, a DuckDB connection, a
+    SQLAlchemy Engine or Connection, or a SparkSession. The other parameters are the command line's
+    options of the same names. Lists are lists of strings, or one string with commas. `show_sql` is
+    True to print each statement, or a function to call with it and its seconds.
     """
 
     def __init__(

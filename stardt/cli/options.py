@@ -133,7 +133,9 @@ learner = together(
     holdout,
     option("--strategy", "auto|propagate|fold|bitmap", "How to count; never changes the tree."),
     option("--index", "NAME", "Count from this stored index, not from the tables."),
-    option("--jobs", "N", "Connections on PostgreSQL, threads on DuckDB.", type=int),
+    option(
+        "--jobs", "N", "Connections, DuckDB's threads, or Spark's shuffle partitions.", type=int
+    ),
 )
 
 

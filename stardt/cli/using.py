@@ -20,7 +20,7 @@ held_out = o.flag("--held-out", "Take only the rows that the model's hold-out ru
 @o.option(
     "--format", "text|rules|nodes|sql|dot|html|complexity", "The form to print.", default="text"
 )
-@o.option("--dialect", "postgres|duckdb", "For sql and html. Default: the training engine's.")
+@o.option("--dialect", "postgres|duckdb|spark", "For sql and html. Default: the training engine's.")
 @o.option("--node", "N", "Start at this node; for sql, select its rows.", type=int)
 @o.option("--tree", "N", "Only this tree of an ensemble, from 0.", type=int)
 @o.option("--source", "URL", "The database that stores MODEL.")

@@ -148,7 +148,7 @@ def _settings(url: str) -> dict[str, Any]:
     scheme, separator, rest = url.partition("://")
     if separator and "=" not in scheme:
         if not re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme):
-            raise InputError("stardt reads postgresql:// URLs and DuckDB files, not this URL")
+            raise InputError("stardt reads postgresql:// and sc:// URLs, and not this one")
         # SQLAlchemy allows a bare "/" or "%" in a password. libpq would read the pieces of such
         # a password as a port or a database, and quote them in its errors.
         # It ends at the last "@" before the settings, which start with "?name=".
