@@ -129,7 +129,7 @@ def _predictions(
     number = hints(here.engine.catalog).row_number
     kept = [*chosen.kept, (ROOT, number)] if number else chosen.kept
     query = scoring.prediction_query(
-        here.model, rows, here.engine.dialect, kept, as_text, request.reason, stamps
+        here.model, rows, here.engine.dialect, kept, as_text, request.reason, stamps, not lasting
     )
     if number:  # a file's rows stay in their order
         shown = sql.columns(name for name in query.named_selects if name != number)

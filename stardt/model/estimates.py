@@ -35,13 +35,21 @@ def feature_name(feature: int) -> str:
     return f"stardt_feature_{feature}"
 
 
-def estimates(model: Fitted, dialect: Dialect, rows: Expr, kept: Sequence[str]) -> exp.Select:
+def estimates(
+    model: Fitted, dialect: Dialect, rows: Expr, kept: Sequence[str], whole: bool = False
+) -> exp.Select:
     """The `kept` columns, then ESTIMATE, or else the chances and PREDICTED.
 
-    `rows` selects the kept columns and the `feature_columns`.
+    `rows` selects the kept columns and the `feature_columns`. If the result will be read `whole`,
+    no filter need reach the tables, and behind a fence the trees can be walked in parallel.
     """
     classes = len(model.classes)
     names = sum_names(classes)
+
+    def extended(rows: Expr, new: Mapping[str, Expr]) -> exp.Select:
+        if whole:
+            return dialect.fence(sql.select({**sql.columns(kept), **new}, rows))
+        return dialect.extended(rows, kept, new)
 
     def test(condition: Condition) -> Expr:
         return condition.test(model, dialect, sql.column(feature_name(condition.feature)))
@@ -59,7 +67,7 @@ def estimates(model: Fitted, dialect: Dialect, rows: Expr, kept: Sequence[str]) 
             )
             for k, start in enumerate(model.start)
         )
-        summed = dialect.extended(rows, kept, dict(zip(names, margins, strict=True)))
+        summed = extended(rows, dict(zip(names, margins, strict=True)))
         return from_margins(summed, kept, classes, dialect)
     if len(names) == 1:
         sums = [sql.added(list(map(output, model.trees)))]
@@ -68,10 +76,10 @@ def estimates(model: Fitted, dialect: Dialect, rows: Expr, kept: Sequence[str]) 
             f"stardt_place_{t}": walked(tree, range(1, len(tree.leaves) + 1))
             for t, tree in enumerate(model.trees)
         }
-        rows = dialect.extended(rows, kept, places)
+        rows = extended(rows, places)
         sums = leaf_sums(model.trees, sql.columns(places).values(), dialect)
     means = (sql.divide(total, len(model.trees)) for total in sums)
-    averaged = dialect.extended(rows, kept, dict(zip(names, means, strict=True)))
+    averaged = extended(rows, dict(zip(names, means, strict=True)))
     return from_means(averaged, kept, classes, dialect)
 
 

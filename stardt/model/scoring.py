@@ -53,11 +53,13 @@ def prediction_query(
     as_text: bool = False,
     reason: bool = False,
     stamps: Mapping[str, Expr] | None = None,
+    whole: bool = False,
 ) -> exp.Select:
     """The `kept` (role, column) pairs, then prediction, leaf and a probability for each class.
 
     `as_text` gives a prediction that every engine writes alike to a file. `reason` adds the leaf's
-    rule, and `stamps` are further columns. An ensemble has no leaf and no rule.
+    rule, and `stamps` are further columns. An ensemble has no leaf and no rule. A query that will
+    be read `whole` is faster, but no filter on it can use an index.
     """
     if reason and model.is_ensemble:
         raise InputError("--reason gives the rule of one leaf, so it needs a single tree")
@@ -71,11 +73,13 @@ def prediction_query(
     needed = used_roles(model) | {role for role, _ in kept}
     if model.is_ensemble:
         read = rows.rows(dialect, columns | estimates.feature_columns(model, dialect), roles=needed)
-        source, joins = estimates.estimates(model, dialect, read, kept_names), []
+        source, joins = estimates.estimates(model, dialect, read, kept_names, whole), []
         results = sql.columns(kept_names)
         results |= zip(own, _combined(model, dialect, as_text), strict=True)
     else:
         source = rows.rows(dialect, {**columns, "leaf": leaf(model, dialect)}, roles=needed)
+        if whole:  # or the join would walk the tree twice: to hash the leaf, and to compare it
+            source = dialect.fence(source)
         results = sql.columns(kept_names, "t") | sql.columns(own, "leaves")
         leaves = sql.values(_leaves(model, dialect, as_text, reason), "leaves", own)
         joins = [sql.join(leaves, sql.equal(sql.column("leaf", "t"), results["leaf"]))]

@@ -99,8 +99,7 @@ class PostgresEngine(Engine):
         statements = [QUERIES["settings"], *touched]
         if locked := [self._name(table) for table, its in self._storage.items() if its.lockable]:
             statements.insert(0, f"LOCK TABLE {', '.join(locked)} IN ACCESS SHARE MODE {waiting}")
-        if self.access.works:
-            statements.append(QUERIES["work_settings"])
+        statements.append(QUERIES["work_settings" if self.access.works else "scoring_settings"])
         if self.access is Access.READ:
             statements.append("SET LOCAL transaction_read_only = on")
         return ";\n".join(statements)

@@ -140,6 +140,10 @@ FROM (VALUES
 ) AS settings(name, wanted)
 WHERE name <> 'client_connection_check_interval' OR version() !~* 'windows|visual|msvc|mingw'
 
+-- name: scoring_settings
+-- At its default this cost keeps scoring, in which every row leaves the workers, on one core.
+SET LOCAL parallel_tuple_cost = 0.01
+
 -- name: work_settings
 SELECT set_config('work_mem', greatest(setting::bigint, 131072)::text, true),
        set_config('enable_sort', 'off', true),  -- it overestimates our groups, and would sort them
@@ -155,7 +159,7 @@ SELECT set_config('enable_mergejoin', 'off', true), set_config('enable_nestloop'
 SELECT name, setting FROM pg_settings WHERE name IN (
     'standard_conforming_strings', 'extra_float_digits', 'jit', 'client_connection_check_interval',
     'work_mem', 'enable_sort', 'default_statistics_target', 'enable_mergejoin', 'enable_nestloop',
-    'enable_incremental_sort', 'application_name'
+    'enable_incremental_sort', 'application_name', 'parallel_tuple_cost'
 )
 
 -- name: restore
