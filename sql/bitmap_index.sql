@@ -107,19 +107,27 @@ CREATE OR REPLACE PROCEDURE stardt._index(max_bins integer)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 SET enable_nestloop = off SET enable_mergejoin = off  -- these tables have no statistics
 AS $$
+DECLARE
+    training_rows bigint := (
+        SELECT sum(bit_count(mask::bit(64))) FROM pg_temp.stardt_words WHERE attribute = 0);
 BEGIN
     CREATE TEMPORARY TABLE stardt_values AS
     SELECT attribute, value, number,
            CASE WHEN attribute = 0 OR categorical OR count(*) OVER whole <= max_bins
                 THEN row_number() OVER rising - 1
-                -- A value is in the quantile that holds the middle of its rows.
-                ELSE div(max_bins * (2 * sum(n) OVER rising - n), 2 * sum(n) OVER whole)
+                -- A heavy value takes up two ranges. Any other is in the quantile of the rest that
+                -- holds the middle of its rows.
+                ELSE 2 * sum(heavy) OVER rising - heavy
+                     + div((max_bins - 2 * sum(heavy) OVER whole)
+                           * (2 * sum(light) OVER rising - light),
+                           greatest(2 * sum(light) OVER whole, 1))
            END::integer AS code
-    FROM (SELECT attribute, value, categorical, n,
+    FROM (SELECT attribute, value, categorical, heavy, n * (1 - heavy) AS light,
                  CASE WHEN NOT categorical THEN value::numeric END AS number
           FROM (SELECT attribute, value, sum(bit_count(mask::bit(64)))::bigint AS n
                 FROM pg_temp.stardt_words WHERE value IS NOT NULL GROUP BY 1, 2) AS counted
-          JOIN pg_temp.stardt_columns USING (attribute)) AS typed
+          JOIN pg_temp.stardt_columns USING (attribute),
+               CAST(n * max_bins >= 2 * training_rows AS integer) AS heavy) AS typed
     WINDOW whole AS (PARTITION BY attribute), rising AS (whole ORDER BY number, value);
 
     CREATE TEMPORARY TABLE stardt_codes AS

@@ -54,6 +54,13 @@ def test_max_bins_splits_only_at_quantiles(db):
     assert conditions(grow(star, max_bins=4)) == ["t.x <= 25", "t.x > 25", "t.x <= 50", "t.x > 50"]
 
 
+def test_a_heavy_value_leaves_the_bins_to_the_others(db):
+    stripes = ((x, (x - 1) // 10 % 2 == 0, 1) for x in range(1, 101))
+    model = grow(load_counts(db, *stripes, *[(0, False, 1)] * 2000), max_bins=12)
+    cuts = (node.split.thresholds[0] for node in model.fitted.tree.nodes if node.split)
+    assert sorted(map(int, cuts)) == list(range(0, 100, 10))
+
+
 def test_pruning_removes_what_fits_only_noise(db):
     star = load_noisy(db)
     full, pessimistic, default = (

@@ -214,7 +214,7 @@ class _Profiler:
         counts = summaries.value_counts(
             look.source, [position for position, _ in read], joins, None, jointly
         )
-        return summaries.bins_query(counts, look.most_bins, dialect)
+        return summaries.bins_query(counts, look.most_bins, self._census.rows, dialect)
 
     def _reason_to_drop(self, candidate: Candidate, summary: Summary) -> str:
         census, role = self._census, candidate.role

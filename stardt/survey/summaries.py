@@ -58,28 +58,39 @@ def _over_feature(function: Expr) -> Expr:
     return sql.cast(sql.window(function, [_FEATURE]), "bigint")
 
 
-def bins_query(counts: Expr, most_bins: int, dialect: Dialect) -> Expr:
+def bins_query(counts: Expr, most_bins: int, training_rows: int, dialect: Dialect) -> Expr:
     """A bin for each value, or where there are too many, for each quantile.
 
-    A value is in the quantile that holds the middle of its rows, so a heavy value is alone in it.
+    A heavy value, with the rows of two bins or more, takes up just two, which leaves it alone in
+    one. The others share the rest, each in the quantile that holds the middle of their rows.
     """
-    rows = sql.call("sum", sql.cast(_ROWS, DOUBLE))  # exact, and faster than a sum of bigints
-    ranked = sql.select(
-        {
-            **sql.columns(["feature", "value", "rows"]),
-            "distinct": _over_feature(sql.count()),
-            "total": _over_feature(rows),
-            "through": sql.cast(sql.window(rows, [_FEATURE], _VALUE), "bigint"),
-        },
-        counts,
+    heavy = sql.cast(sql.at_least(sql.multiply(_ROWS, most_bins), 2 * training_rows), "integer")
+    light = sql.multiply(_ROWS, sql.subtract(1, heavy))
+
+    def summed(number: Expr, *through: Expr) -> Expr:
+        total = sql.call("sum", sql.cast(number, DOUBLE))  # exact, and faster than one of bigints
+        return sql.cast(sql.window(total, [_FEATURE], *through), "bigint")
+
+    sums = {
+        "total": summed(_ROWS),
+        "heavies": summed(heavy),
+        "heavies_through": summed(heavy, _VALUE),
+        "light": summed(light),
+        "light_through": summed(light, _VALUE),
+    }
+    own = {**sql.columns(["feature", "value", "rows"]), "distinct": _over_feature(sql.count())}
+    _, heavies, heavies_through, all_light, light_through = sql.columns(sums).values()
+    twice_middle = sql.subtract(sql.multiply(light_through, 2), light)
+    quantile = dialect.quotient(
+        sql.multiply(twice_middle, sql.subtract(most_bins, sql.multiply(heavies, 2))),
+        sql.call("greatest", sql.multiply(all_light, 2), 1),
     )
-    through = sql.column("through")
-    twice_middle = sql.subtract(sql.multiply(through, 2), _ROWS)
-    quantile = dialect.quotient(sql.multiply(twice_middle, most_bins), sql.multiply(_TOTAL, 2))
-    bin_ = sql.case([(sql.at_most(_DISTINCT, most_bins), through)], quantile)
+    place = sql.add(quantile, sql.subtract(sql.multiply(heavies_through, 2), heavy))
+    own_bin = sql.add(light_through, heavies_through)
+    bin_ = sql.case([(sql.at_most(_DISTINCT, most_bins), own_bin)], place)
     ends = [sql.call("min", _VALUE), sql.call("max", _VALUE)]
     shared = [_FEATURE, _DISTINCT, _TOTAL]
-    return sql.select([*shared, 0, *ends], ranked, group=[*shared, bin_])
+    return sql.select([*shared, 0, *ends], sql.select(own | sums, counts), group=[*shared, bin_])
 
 
 def categories_query(counts: Expr, long_allowed: Collection[int] = (), listed: bool = True) -> Expr:

@@ -77,13 +77,15 @@ def first_best(splits, score, tie):
 
 
 def quantile_bins(values, most):
-    """Each value's bin as (least, greatest): the quantile that holds the middle of its rows."""
+    """Each value's bin as (least, greatest): the one that holds the middle of its width."""
     counts, before, members = Counter(v for v in values if v is not None), 0, {}
+    light = {v: n for v, n in counts.items() if n < Fraction(2 * len(values), most)}
+    left, rest = most - 2 * (len(counts) - len(light)), sum(light.values())
     for value in sorted(counts):
-        middle = before + Fraction(counts[value], 2)
-        place = value if len(counts) <= most else middle * most // counts.total()
+        width = Fraction(left * light[value], rest) if value in light else 2
+        place = value if len(counts) <= most else (before + Fraction(width, 2)) // 1
         members.setdefault(place, []).append(value)
-        before += counts[value]
+        before += width
     return {value: (same[0], same[-1]) for same in members.values() for value in same}
 
 
