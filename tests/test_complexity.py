@@ -62,7 +62,8 @@ def errors_by_hand(db, target, folds, **options):
 
 
 def folds_of(count, seed=0):
-    return np.array([lot(row, seed - 2 * 2**32) % count for row in range(400)])
+    ranks = np.argsort(np.argsort([lot(row, seed - 2 * 2**32) for row in range(400)]))
+    return np.digitize(ranks, [round(400 * k / count) for k in range(1, count)])
 
 
 @pytest.mark.parametrize(("target", "algorithm"), [("number", "cart"), ("three", "c45")])

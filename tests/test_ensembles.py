@@ -126,11 +126,29 @@ def test_early_stopping_keeps_the_best_round(db):
     model = stardt.GradientBoosting(early_stopping=2, **options).fit(snowflake.star(db))
     assert len(model.fitted.trees) < 10
     assert any("Early stopping kept" in remark for remark in model.training.remarks)
-    ids = [i for (i,) in db.run("SELECT id FROM t0") if lot(i, -2 * 2**32) < 0.1 * 2**31]
+    ids = sorted((i for (i,) in db.run("SELECT id FROM t0")), key=lambda i: lot(i, -2 * 2**32))
+    ids = ids[: round(len(ids) / 10)]
     aside = model.evaluate(db.star().where(f"t0.id IN ({', '.join(map(str, ids))})"))
     assert (model.validation.rows, model.validation.rmse) == (aside.rows, pytest.approx(aside.rmse))
     share = model.nodes()[0]["rows"] / (model.fitted.rows - aside.rows)
     assert 0.3 < share < 0.7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_early_stopping_sets_aside_its_share_of_few_groups(duck, seed):
+    Sample().load(duck)
+    options = {"trees": 1, "early_stopping": 1, "holdout_by": "id % 10", "seed": seed}
+    assert stardt.GradientBoosting(**options).fit(star_of(duck, "two")).validation.rows == 40
+
+
+def test_numpy_numbers_serve_as_options(duck, tmp_path):
+    Sample().load(duck)
+    numbers = {"trees": np.int8(2), "seed": np.int32(3), "learning_rate": np.float32(0.5)}
+    for name, options in enumerate([numbers, {k: v.item() for k, v in numbers.items()}]):
+        stardt.GradientBoosting(subsample=0.5, **options).fit(
+            star_of(duck, "two"), tmp_path / str(name)
+        )
+    assert (tmp_path / "0").read_text() == (tmp_path / "1").read_text()
 
 
 @pytest.mark.parametrize(

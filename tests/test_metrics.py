@@ -131,3 +131,23 @@ def test_a_feature_that_gives_the_target_away_is_named(duck, learner, target):
     assert not any(
         "leak" in r for r in LEARNERS[learner].fit(star_of(duck, target)).training.remarks
     )
+
+
+def test_a_copy_of_many_classes_is_named_and_a_lone_outlier_is_not(duck):
+    Sample(600).load(duck)
+    duck.run(
+        "CREATE TABLE u AS SELECT *, 'k' || id % 20 AS code, 'c' || id % 20 AS class, "
+        "id / 7 AS x, CASE WHEN id = 599 THEN 1e6 ELSE number END AS spike FROM t"
+    )
+    [remark] = grow(duck.star("u", "class", features="a,code"), max_depth=2).training.remarks
+    assert "u.code alone explains" in remark
+    assert grow(duck.star("u", "spike", features="x"), task="regression").training.remarks == []
+
+
+def test_a_class_found_only_in_the_hold_out_counts_in_the_baseline(duck):
+    Sample().load(duck)
+    star = star_of(duck, "CASE WHEN id < 60 THEN 7 ELSE two END")
+    model = grow(star, max_depth=2, holdout_where="id < 100", task="classification")
+    assert model.evaluation.baseline == 0.6
+    [remark] = model.training.remarks
+    assert "60 rows of a class that is new" in remark

@@ -137,3 +137,12 @@ def test_class_weights_name_classes_as_python_does(duck):
     assert grow(star, class_weight={True: 3}).nodes() == grow(star, class_weight="true=3").nodes()
     with pytest.raises(stardt.InputError, match='no class "ture"; did you mean true'):
         grow(star, class_weight="ture=3")
+
+
+def test_balanced_classes_have_equal_totals_under_weights_too(db):
+    Sample().load(db)
+    star = star_of(db, "two = 1", weight="w * (1 + 9 * two)")
+    false, true = grow(star, class_weight="balanced", max_depth=1).fitted.tree.nodes[0].weights
+    assert false == pytest.approx(true)
+    named, numbered = (grow(star, class_weight={c: 3}, max_depth=1) for c in (True, 1))
+    assert named.fitted.trees == numbered.fitted.trees

@@ -85,10 +85,16 @@ def evaluate(here: Located, spec: StarSpec, allow_orphans: bool, held_out: bool)
         remark_on_training_rows(here.model)
     if result.unlabelled:
         log.remark(f"Not evaluated: {log.counted(result.unlabelled, 'row')} whose target is NULL.")
-    if isinstance(result, ClassEvaluation) and result.unknown_class:
-        strangers = log.counted(result.unknown_class, "row")
-        log.remark(f"Counted as wrong: {strangers} of a class that is new to the model.")
+    if remark := _on_new_classes(result):
+        log.remark(remark)
     return result
+
+
+def _on_new_classes(result: Evaluation) -> str | None:
+    if not isinstance(result, ClassEvaluation) or not result.unknown_class:
+        return None
+    strangers = log.counted(result.unknown_class, "row")
+    return f"Counted as wrong: {strangers} of a class that is new to the model."
 
 
 def with_evaluation(engine: Engine, model: Fitted, remarks: list[str]) -> Fitted:
@@ -96,9 +102,10 @@ def with_evaluation(engine: Engine, model: Fitted, remarks: list[str]) -> Fitted
     log.progress("Testing on the held-out rows")
     star, roles = model.star, sorted(scoring.used_roles(model))
     result = _measured(Trial(engine, model, star, roles, star.held(engine.dialect), sql.any_of([])))
-    if result is None:
-        remarks.append("No row with a target was held out, so the model was not tested.")
-        log.remark(remarks[-1])
+    untested = "No row with a target was held out, so the model was not tested."
+    if remark := _on_new_classes(result) if result else untested:
+        remarks.append(remark)
+        log.remark(remark)
     return replace(model, evaluation=None if result is None else to_builtins(result))
 
 
@@ -110,7 +117,7 @@ def _measured(test: Trial) -> Evaluation | None:
     return measure(
         lambda query: np.array(engine.rows(query), np.float64).T,
         dialect,
-        estimates.estimates(model, dialect, rows, [ACTUAL, "seen"]),
+        estimates.estimates(model, dialect, rows, [ACTUAL, "seen"], whole=True),
         model.classes,
         model.mean,
         sql.column("seen"),

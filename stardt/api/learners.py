@@ -1,11 +1,14 @@
 """The learners: their options, which are the command line's of the same names, and `fit`."""
 
+import copy
 import os
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
+
+from numpy import generic
 
 from stardt import names
 from stardt.api.model import Model, Training
@@ -57,9 +60,14 @@ class Learner(ABC):
     def __post_init__(self) -> None:
         self.request()  # which checks the options
 
-    @abstractmethod
     def request(self) -> Request:
         """The options, checked, with their defaults filled in."""
+        plain = copy.copy(self)  # numpy's numbers overflow, and JSON cannot hold them
+        vars(plain).update((k, v.item()) for k, v in vars(self).items() if isinstance(v, generic))
+        return plain._request()
+
+    @abstractmethod
+    def _request(self) -> Request: ...
 
     def _asking(
         self, algorithm: str, criterion: str | None, own: dict[str, Any], **more: Any
@@ -182,7 +190,7 @@ class DecisionTree(Learner):
     cv: int | None = None
     index: str | None = None
 
-    def request(self) -> Request:
+    def _request(self) -> Request:
         check_choice("algorithm", self.algorithm, list(ALGORITHMS))
         if self.algorithm not in self.algorithms:
             raise InputError(f"for {self.algorithm}, use {_LEARNERS[self.algorithm].__name__}")
@@ -206,7 +214,7 @@ class RandomForest(Learner):
     criterion: str | None = None
     max_features: int | float | str | None = None
 
-    def request(self) -> Request:
+    def _request(self) -> Request:
         forest = Forest(self.trees, self.max_features)
         return self._asking("forest", self.criterion, {}, ensemble=forest)
 
@@ -224,7 +232,7 @@ class GradientBoosting(Learner):
     early_stopping: int | None = None
     min_samples_leaf: float = 20
 
-    def request(self) -> Request:
+    def _request(self) -> Request:
         own = (self.trees, self.learning_rate, self.l2, self.subsample, self.early_stopping)
         return self._asking("boost", None, {}, ensemble=Boosting(*own))
 

@@ -94,14 +94,14 @@ class Request(Struct, frozen=True):
             pairs = (f"{label}={weight}" for label, weight in parse_class_weight(given).items())
             options["class_weight"] = ",".join(pairs) or given
         return {
-            name: _plain(value)
+            name: value if name == "max_features" else _plain(value)  # 1 is one, and 1.0 is all
             for name, value in options.items()
             if value is not None or name not in _UNRECORDED_IF_NONE
         }
 
 
 def _plain(value: object) -> str | int | float | None:
-    """Options may come as numpy scalars, which JSON cannot hold."""
+    """One spelling for a number, however it was typed."""
     if isinstance(value, Real):
         return int(float(value)) if float(value).is_integer() else float(value)
     return None if value is None else str(value)

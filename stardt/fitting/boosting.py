@@ -16,7 +16,7 @@ from stardt.counts import MASS, ROWS, Integers
 from stardt.errors import InputError
 from stardt.fitting import ensemble
 from stardt.fitting.freezing import freeze
-from stardt.fitting.margins import VALIDATION_SHARE, Margins
+from stardt.fitting.margins import Margins
 from stardt.fitting.problem import GROUP_LOT, LOT, Fit, Problem
 from stardt.learning import nodes
 from stardt.learning.ensembles import Boosting
@@ -67,18 +67,15 @@ class _Booster:
         if options.early_stopping and (rounds := best_trees // len(start)):
             trees = trees[:best_trees]
             advice = "; more --trees may do better" * (rounds == options.trees)
-            problem.remark(f"Early stopping kept {counted(rounds, 'round')}{advice}.")
+            aside = counted(problem.census.rows - int(self._totals[ROWS].sum()), "row")
+            kept = counted(rounds, "round")
+            problem.remark(f"Early stopping kept {kept}, judging by {aside} set aside{advice}.")
         ensemble.check_split(problem, trees)
         return Fit(tuple(trees), tuple(start), validation)
 
     def _start(self) -> list[float]:
         """The margins that fit best with no tree."""
-        rows, stats = self._problem.census.rows, self._totals
-        if self._options.early_stopping and stats[ROWS].sum() in (0, rows):
-            raise InputError(
-                f"--early-stopping sets {VALIDATION_SHARE:.0%} of the rows or groups aside, "
-                "and there are too few for that"
-            )
+        stats = self._totals
         if units := self._problem.units():
             return [units.mean(stats)]
         logs = np.log(np.maximum(stats[MASS], 0.5) / stats[MASS].sum()).tolist()

@@ -27,7 +27,7 @@ def encoded(problem: Problem, more: Mapping[str, Expr]) -> WorkTable:
     table = encode_folded(problem.engine, problem.rows, problem.layout, problem.census, more)
     counter = GroveCounter(problem.engine, problem.layout, table, [View.of(table)])
     [histogram] = counter.count({0: problem.census.rows})
-    problem.warn_of(leaks.in_bins(histogram, problem.units()))
+    problem.warn_of(leaks.find(histogram, problem.units()))
     return ordered(problem, counter, table, histogram)
 
 

@@ -14,30 +14,32 @@ from stardt.errors import InputError
 from stardt.fitting import single
 from stardt.fitting.complexity import Pricing
 from stardt.fitting.problem import GROUP_LOT, Fit, Problem, Table
-from stardt.learning.grower import Grower
 from stardt.learning.nodes import Node, summed_up
 from stardt.learning.settings import COST_COMPLEXITY
 from stardt.model import metrics
 from stardt.model.estimates import ESTIMATE
 from stardt.model.measuring import ACTUAL, measure
 from stardt.sql import Expr
+from stardt.star.holdout import limit_of
+from stardt.star.identity import HASH_RANGE
 
 _TIE = 1e-9  # of relative errors
 
 
 def fit_with_folds(problem: Problem, folds: int) -> Fit:
-    engine, units = problem.engine, problem.units()
+    engine = problem.engine
     more = {GROUP_LOT: problem.lot(grouped=True), **problem.actual()}
     table = encode_folded(engine, problem.rows, problem.layout, problem.census, more)
-    fold = sql.add(sql.remainder(sql.column(GROUP_LOT), folds), 1)  # numbered as its tree is
-    views = [
-        View.of(table, sql.negate(sql.equal(fold, k)) if k else None) for k in range(folds + 1)
-    ]
+    if len(lots := problem.group_lots(table)) < folds:
+        raise InputError(f"--cv {folds} has too few rows or groups to go on: {len(lots)}")
+    starts = [0, *(limit_of(k / folds, lots) for k in range(1, folds))]
+    lot = sql.column(GROUP_LOT)
+    fold = sql.bisect(range(1, folds + 1), lambda k: sql.less(lot, starts[k]))  # its tree's number
+    within = (sql.between(lot, a, b - 1) for a, b in pairwise([*starts, HASH_RANGE]))
+    views = [View.of(table), *(View.of(table, sql.negate(test)) for test in within)]
     counter = GroveCounter(engine, problem.layout, table, views)
     root, *others = Node.roots(counter.totals())
-    if not all(other.rows for other in others):
-        raise InputError("--cv has too few rows or groups to go on: all of them are in one fold")
-    Grower(counter, [root, *others], problem.settings, units).grow()
+    single.grow(problem, counter, [root, *others])
 
     log.progress("Testing the folds")
     grown = root.split is not None

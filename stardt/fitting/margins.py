@@ -14,6 +14,7 @@ from stardt.counting.grove import View
 from stardt.counting.layout import LABEL, NODE, SQUARE, VALUE, WEIGHT
 from stardt.counts import Units
 from stardt.engines.base import WorkTable
+from stardt.errors import InputError
 from stardt.fitting.problem import GROUP_LOT, LOT, Problem
 from stardt.learning.ensembles import Boosting
 from stardt.model import measuring
@@ -21,6 +22,7 @@ from stardt.model.estimates import ESTIMATE, chance_names, from_margins, sum_nam
 from stardt.model.measuring import ACTUAL
 from stardt.model.metrics import Evaluation
 from stardt.sql import Expr
+from stardt.star.holdout import limit_of
 from stardt.star.identity import HASH_RANGE, mixed
 from stardt.survey.scale import SUM_BITS, rounded
 
@@ -48,7 +50,9 @@ class Margins:
         self.validates: Expr | None = None
         self.trains: Expr | None = None
         if options.early_stopping:
-            self.validates = sql.less(sql.column(GROUP_LOT), int(VALIDATION_SHARE * HASH_RANGE))
+            if len(lots := problem.group_lots(table)) == 1:
+                raise InputError("--early-stopping needs more than one row or group")
+            self.validates = sql.less(sql.column(GROUP_LOT), limit_of(VALIDATION_SHARE, lots))
             self.trains = sql.negate(self.validates)
 
     def advance(self, steps: Sequence[Expr], round_: int) -> list[View]:

@@ -10,12 +10,13 @@ from msgspec import Struct, field
 from stardt import log, sql
 from stardt.counting.layout import Layout
 from stardt.counts import Floats, Units
-from stardt.engines.base import Engine
+from stardt.engines.base import Engine, WorkTable
 from stardt.learning.leaks import Leak
 from stardt.learning.settings import Settings
 from stardt.model.tree import Tree
 from stardt.sql import Expr
 from stardt.star.definition import Definition
+from stardt.star.holdout import FEW
 from stardt.survey.census import Census
 from stardt.survey.features import Feature
 
@@ -86,6 +87,12 @@ class Problem(Struct, frozen=True, dict=True):
         by = rows.holdout.by if grouped and rows.holdout else None
         lot = by.hash(rows.roles, dialect, seed) if by else rows.row_hash(dialect, seed)
         return sql.cast(lot, "integer")
+
+    def group_lots(self, table: WorkTable) -> list[int]:
+        """The rising values of a working table's GROUP_LOT: all, or more than FEW."""
+        grouped = [1] if self.rows.holdout and self.rows.holdout.by else []
+        lots = sql.select([sql.column(GROUP_LOT)], table.sql(), group=grouped, limit=2 * FEW)
+        return list(np.unique(self.engine.gather(lots, [np.int64])[0]).tolist())
 
     def fetch(self, query: Expr) -> Floats:
         """The columns of a query over working tables."""

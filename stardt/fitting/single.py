@@ -1,6 +1,6 @@
 """One tree: grown, pruned and frozen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from stardt.counting.outcomes import root_stats
 from stardt.counts import MASS, ROWS, Counter
@@ -23,7 +23,7 @@ def fit_tree(problem: Problem, counter: Callable[[], Counter]) -> Fit:
     root = Node(0, 0, root_stats(problem.engine, problem.rows, problem.census))
     if not problem.can_split:
         return Fit((freeze(problem, root),))
-    Grower(counter(), [root], problem.settings, problem.units()).grow()
+    grow(problem, counter(), [root])
     grown = root.split is not None
     table: Table = ()
     if problem.settings.prune == COST_COMPLEXITY:
@@ -33,6 +33,14 @@ def fit_tree(problem: Problem, counter: Callable[[], Counter]) -> Fit:
     else:
         prune(problem, root)
     return Fit((finish(problem, root, grown),), complexity=table)
+
+
+def grow(problem: Problem, counter: Counter, roots: Sequence[Node]) -> None:
+    """The first root has all the rows."""
+    grower = Grower(counter, roots, problem.settings, problem.units())
+    grower.grow()
+    if grower.first_histogram:
+        problem.warn_of(leaks.find(grower.first_histogram, problem.units(), roots[0]))
 
 
 def prune(problem: Problem, root: Node) -> None:
@@ -50,5 +58,4 @@ def finish(problem: Problem, root: Node, grown: bool) -> Tree:
     """`grown` says whether the pruned tree ever had a split."""
     if root.split is None:
         problem.remark(_NO_EVIDENCE if grown else _NO_SPLIT)
-    problem.warn_of(leaks.in_tree(root, problem.units()))
     return freeze(problem, root)

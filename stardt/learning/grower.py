@@ -65,6 +65,7 @@ class Grower:
         self._counter, self._settings = counter, settings
         self._roots, self._draw = roots, draw
         self._made = len(roots)
+        self.first_histogram: Histogram | None = None  # the first root's, once that is counted
         rows, traits = roots[0].rows, settings.traits
         leaf_rows, self._split_rows = settings.leaf_rows(rows), settings.split_rows(rows)
         cost = settings.category_cost
@@ -138,6 +139,7 @@ class Grower:
                 continue
             counted = {node.id: node.rows for family in batch for node in family.counted}
             histograms = dict(zip(counted, self._counter.count(counted), strict=True))
+            self.first_histogram = histograms.get(0, self.first_histogram)
             for family in batch:
                 if family.derived and family.parent:
                     parts = [histograms[node.id] for node in family.counted]

@@ -12,29 +12,29 @@ FEWEST_ROWS = 50  # with fewer, a perfect split can be luck
 Leak = tuple[int, float]  # a feature, and the share that it explains
 
 
-def in_tree(root: Node, units: Units | None) -> Leak | None:
-    """Judged by the splits from the root down that use no other feature."""
-    if root.split is None:
-        return None
+def find(histogram: Histogram, units: Units | None, root: Node | None = None) -> Leak | None:
+    """Judged by each feature's bins among all the rows and, as those may be too coarse, by the
+    splits of a tree from its `root` down that use no other feature."""
+    parts = [(feature, own.stats) for feature, own in enumerate(histogram.by_feature())]
+    if root and root.split:
+        parts.append((root.split.feature, _parts_by(root, root.split.feature)))
+    feature, share = max(((f, _explained(p, units)) for f, p in parts), key=lambda leak: leak[1])
+    return (feature, share) if share >= SUSPICIOUS else None
+
+
+def _parts_by(root: Node, feature: int) -> Integers:
     parts, waiting = [], [root]
     while waiting:
         node = waiting.pop()
-        if node.split and node.split.feature == root.split.feature:
+        if node.split and node.split.feature == feature:
             waiting += node.children
         else:
             parts.append(node.stats)
-    share = _explained(np.stack(parts, axis=-1), units)
-    return (root.split.feature, share) if share >= SUSPICIOUS else None
-
-
-def in_bins(histogram: Histogram, units: Units | None) -> Leak | None:
-    """Judged by each feature's bins, for an ensemble's trees each see only some of the data."""
-    shares = [_explained(own.stats, units) for own in histogram.by_feature()]
-    return (shares.index(max(shares)), max(shares)) if max(shares) >= SUSPICIOUS else None
+    return np.stack(parts, axis=-1)
 
 
 def _explained(parts: Integers, units: Units | None) -> float:
-    """An adjusted R², so that many small parts earn nothing."""
+    """An adjusted R², so that many small parts earn nothing. Nor does one outlier alone."""
     whole = parts.sum(axis=-1)
     rows, count = int(whole[ROWS].sum()), parts.shape[-1]
     total = float(units.error(whole) if units else impurity(whole))
@@ -42,5 +42,5 @@ def _explained(parts: Integers, units: Units | None) -> float:
         return 0
     sums, mass = parts[SUM if units else MASS], parts[MASS].sum(axis=0)
     apart = sums / mass - sums.sum(axis=-1, keepdims=True) / mass.sum()
-    left = 1 - float((apart * apart * mass).sum()) / total
+    left = 1 - float((apart * apart * mass * (parts[ROWS].sum(axis=0) > 1)).sum()) / total
     return min(1 - left * (rows - 1) / (rows - count), 1)

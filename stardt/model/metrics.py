@@ -146,7 +146,7 @@ def of_classes(classes: Sequence[str], tallies: Tallies) -> ClassEvaluation:
     return ClassEvaluation(
         rows=total,
         accuracy=float(right.sum() / total),
-        baseline=float(truly.max() / total),
+        baseline=float(confusion.sum(axis=1).max() / total),
         log_loss=_steady(tallies.loss.sum() / total),
         auc=None if curve is None else _auc(*curve),
         roc=[] if curve is None else _roc(*curve),

@@ -1,5 +1,6 @@
 """Choosing the rows that training leaves out, from the options that ask for them."""
 
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 from msgspec import Struct
@@ -52,22 +53,28 @@ class HoldoutSpec(Struct, frozen=True):
 
 
 def with_share(engine: Engine, star: Definition, fraction: float) -> Definition:
-    """Set the hash below which rows are held out.
-
-    Among few rows or groups, chance could miss the share widely or leave a side empty, so the
-    limit moves just far enough to meet it.
-    """
+    """Set the hash below which rows are held out."""
     dialect, holdout = engine.dialect, star.holdout
     assert holdout
     lots = star.all_rows(dialect, [star.lot(dialect)], where=[star.trains(dialect)])
     if holdout.by:
         lots.group_by(sql.value(1), copy=False)
     found = sorted(lot for (lot,) in engine.rows(lots.limit(FEW + 1, copy=False)))
-    below = round(fraction * HASH_RANGE)
     if len(found) == 1:
         unit = log.counted(1, "group" if holdout.by else "row")
         raise InputError(f"--holdout would leave nothing to train on: there is only {unit}")
-    if 0 < len(found) <= FEW:
-        held = min(max(round(fraction * len(found)), 1), len(found) - 1)
-        below = min(max(below, found[held - 1] + 1), found[held])
-    return replace(star, holdout=replace(holdout, below=below))
+    return replace(star, holdout=replace(holdout, below=limit_of(fraction, found)))
+
+
+def limit_of(fraction: float, lots: Sequence[int]) -> int:
+    """The hash below which a share of the rows or groups lie, given their rising `lots`, or more
+    than FEW of those.
+
+    Among few, chance could miss the share widely or leave a side empty, so the limit moves just
+    far enough to meet it.
+    """
+    below = round(fraction * HASH_RANGE)
+    if not 1 < len(lots) <= FEW:
+        return below
+    held = min(max(round(fraction * len(lots)), 1), len(lots) - 1)
+    return min(max(below, lots[held - 1] + 1), lots[held])

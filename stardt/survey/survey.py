@@ -56,7 +56,8 @@ def survey(
     if star.definition.target and not census.scale:
         check_classes(star.definition, census.classes, classify_any)
     if class_weight is not None:
-        census = replace(census, weights=with_classes(census.weights, census.classes, class_weight))
+        weights = with_classes(engine, rows, census.weights, census.classes, class_weight)
+        census = replace(census, weights=weights)
     candidates = star.selection.candidates
     log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
     whole = replace(census, reached={role: round(n / share) for role, n in census.reached.items()})

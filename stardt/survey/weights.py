@@ -7,6 +7,7 @@ from numbers import Real
 from msgspec import Struct
 
 from stardt import names, sql
+from stardt.engines.base import Engine
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 from stardt.sql import Expr
@@ -87,16 +88,30 @@ def _unquoted(label: str) -> str:
     return names.dotted_parts(label)[0] if label.startswith('"') else label
 
 
-def with_classes(own: Weights | None, classes: Classes, given: ClassWeight) -> Weights:
+def with_classes(
+    engine: Engine, rows: Definition, own: Weights | None, classes: Classes, given: ClassWeight
+) -> Weights:
     """The rows' own weights, if any, times those of their classes."""
-    rows = sum(classes.rows)
     if named := parse_class_weight(given):
-        found = {names.find(label, classes.labels, "class"): w for label, w in named.items()}
+        spelled = {"0": "false", "1": "true"} if classes.labels == ("false", "true") else {}
+        found = {
+            names.find(spelled.get(c, c), classes.labels, "class"): w for c, w in named.items()
+        }
         factors = [found.get(label, 1.0) for label in classes.labels]
     else:
-        factors = [rows / (len(classes.rows) * count) for count in classes.rows]
+        masses = _masses(engine, rows, own, classes) if own else classes.rows
+        factors = [sum(masses) / (len(masses) * mass) for mass in masses]
     greatest = max(factors) * (own.greatest if own else 1)
     if not 0 < greatest < math.inf:
         raise InputError("--class-weight times --weight is too large or too small to hold")
     whole = (own is None or own.whole) and all(factor.is_integer() for factor in factors)
-    return Weights.of(greatest, whole, rows, list(zip(classes.labels, factors, strict=True)))
+    return Weights.of(
+        greatest, whole, sum(classes.rows), list(zip(classes.labels, factors, strict=True))
+    )
+
+
+def _masses(engine: Engine, rows: Definition, own: Weights, classes: Classes) -> list[int]:
+    dialect = engine.dialect
+    columns = [class_code(rows, classes.labels, dialect), sql.total(own.as_integer(rows, dialect))]
+    query = rows.rows(dialect, columns, where=[rows.trains(dialect)], group=[1])
+    return [mass for _, mass in sorted(engine.rows(query))]
