@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 from datetime import timedelta
 
 import pytest
@@ -410,3 +411,17 @@ def test_an_edited_model_cannot_smuggle_sql_or_undefined_summaries(duck):
     ]:
         with pytest.raises(stardt.InputError, match=message):
             validated(json.loads(body.replace(old, new)), "it")
+
+
+def test_a_filter_that_fools_the_planner_does_not_summarise_for_each_row(postgres):
+    postgres.run(
+        """
+        CREATE TABLE t AS SELECT i AS id, i % 2 = 0 AS y FROM generate_series(1, 3000) i;
+        CREATE TABLE c AS SELECT id AS t_id FROM t, generate_series(1, 5) WHERE y; ANALYZE t, c
+        """
+    )
+    model = grow(postgres.star("t", "y", children="c=none", join="c.t_id = t.id", key="id"))
+    model.predict(postgres.star(where="id % 1 = 0 AND id % 1 + 1 = 1"), view="scores")
+    plan = "\n".join(line for (line,) in postgres.run("EXPLAIN ANALYZE SELECT * FROM scores"))
+    assert re.search(r"Seq Scan on c .* loops=1\)", plan)
+    assert "Nested Loop Left Join" not in plan

@@ -143,6 +143,10 @@ class Dialect(ABC):
         """Keep the planner from computing the query's columns again at each place they are used."""
         return query
 
+    def unestimated(self, condition: Expr) -> Expr:
+        """Keep the planner from guessing that one row passes, and running a subquery for each."""
+        return condition
+
     def whole_type(self, count: int) -> str:
         """The narrowest type for so many numbers from 0. Arithmetic in it may overflow."""
         return next(name for name, size in self.whole_types.items() if count <= size)

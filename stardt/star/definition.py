@@ -155,10 +155,13 @@ class Definition(Struct, frozen=True):
         if root is None and self.identity and self.identity.numbered:
             numbered = self.identity.numbered_root(self.roles, dialect, self.expressions)
             root = sql.subquery(numbered, self.roles.aliases[ROOT])
+        passes = sql.all_of([*self.filters(dialect), *where])
+        if any(role.needs_query for role in self.roles) and passes != exp.true():
+            passes = dialect.unestimated(passes)
         return sql.select(
             columns,
             root or self.roles.table(ROOT),
             joins=[*self.joins(dialect, {*roles, *self.expression_roles}), *joins],
-            where=sql.all_of([*self.filters(dialect), *where]),
+            where=passes,
             group=list(group),
         )

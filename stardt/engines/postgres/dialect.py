@@ -150,5 +150,8 @@ class PostgresDialect(Dialect):
     def in_memory(self, array: Expr) -> Expr:
         return sql.items(array, 1)
 
+    def unestimated(self, condition: Expr) -> Expr:
+        return sql.coalesce(condition, exp.false())  # of which it expects half
+
     def fence(self, query: exp.Select) -> exp.Select:
         return sql.walled(query)

@@ -40,11 +40,12 @@ class Joiner(Struct, frozen=True):
     ) -> exp.Select:
         """Of the root's rows, less those that a filter rules out with no derived role's help."""
         early = [e for e in self.where if self.roles.plain(e.roles)]
+        passes = sql.all_of([*(e.sql(self.roles, self.dialect) for e in early), where])
         return sql.select(
             columns,
             self.roles.table(ROOT),
             joins=self.joins({*roles, *(role for e in early for role in e.roles)}),
-            where=sql.all_of([*(e.sql(self.roles, self.dialect) for e in early), where]),
+            where=self.dialect.unestimated(passes) if early else passes,
         )
 
     def asked_by(self, role: int) -> tuple[dict[str, Expr], set[int]]:
