@@ -3,9 +3,28 @@
 import ast
 from pathlib import Path
 
+import pytest
 from sqlglot import exp
 
 import stardt
+from tests.support.checks import grow
+
+POSTGRES_SETTINGS = [
+    "array_nulls=off",
+    "transform_null_equals=on",
+    "bytea_output=escape",
+    "quote_all_identifiers=on",
+    "backslash_quote=off",
+    "standard_conforming_strings=off",
+]
+DUCKDB_SETTINGS = [
+    "default_order='DESC'",
+    "default_null_order='NULLS_FIRST'",
+    "integer_division=true",
+    "default_collation='nocase'",
+    "ieee_floating_point_ops=false",
+    "preserve_insertion_order=false",
+]
 
 
 def test_sqlglot_knows_every_argument_that_we_give_it():
@@ -17,7 +36,36 @@ def test_sqlglot_knows_every_argument_that_we_give_it():
         if isinstance(node, ast.Call) and ast.unparse(node.func).count(".") == 1
         if ast.unparse(node.func).startswith("exp.") and node.func.attr[0].isupper()
         for keyword in node.keywords
+        if keyword.arg
     ]
     assert len(calls) > 50
     unknown = {(kind, name) for kind, name in calls if name not in getattr(exp, kind).arg_types}
     assert unknown <= {("Lambda", "colon")}  # which it renders, but does not declare
+
+
+def test_no_setting_of_a_callers_connection_changes_a_model(db):
+    db.run("""
+        CREATE TABLE t AS SELECT 4611686018427387904 + i % 9 AS big, sin(i % 300) AS x,
+            (ARRAY['a', 'A', NULL, 'b\\'])[1 + i % 4] AS c,
+            ((i % 9 > 3)::int + (i % 4 = 1)::int + (sin(i % 300) > 0.5)::int) % 3 AS y
+        FROM generate_series(1, 600) AS s(i)""")
+
+    def models(source):
+        star = stardt.Star(source, "t", "y", schema=db.schema)
+        tree = grow(star, max_depth=3, strategy="bitmap", holdout=0.2)
+        return tree.nodes(), stardt.GradientBoosting(trees=1, max_depth=2).fit(star).nodes()
+
+    expected = models(db.source)
+    if db.name == "postgres":
+        with db.engine(" ".join(f"-c {setting}" for setting in POSTGRES_SETTINGS)) as engine:
+            assert models(engine) == expected
+    else:
+        with db.connect() as connection:
+            connection.execute(";".join(f"SET {setting}" for setting in DUCKDB_SETTINGS))
+            assert models(connection) == expected
+
+
+def test_a_column_with_a_name_that_stardt_needs_is_not_overwritten(db):
+    db.table("t", "stardt_digest int, y int", [(i % 2, i % 2) for i in range(10)])
+    with pytest.raises(stardt.InputError, match="needs the name of the column stardt_digest"):
+        stardt.RandomForest().fit(db.star("t", "y"))

@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import asdict, replace
 
 from stardt import log
+from stardt.api.limits import check_columns, check_size
 from stardt.api.request import Request
 from stardt.counting.bitmaps.building import check_unweighted, pack_rows
 from stardt.counting.bitmaps.clustering import ClusteringCounter, Grow, guessed_index
@@ -59,6 +60,7 @@ def survey_star(
     sample: int | None = None,
 ) -> Survey:
     """Look at the data, or a `sample` of so many rows, and refuse what the learner cannot take."""
+    check_columns(star)
     choice = partial(bitmap_choice, request.strategy, engine.dialect.costs)
     seen = survey(
         engine,
@@ -72,6 +74,7 @@ def survey_star(
         sample=sample,
     )
     check_branches(star.definition, seen.features.kept, settings)
+    check_size(engine.dialect, seen, request)
     return seen
 
 

@@ -26,6 +26,7 @@ _CODE, _KEY, _POSITION = "code_", "key_", "position_"
 # A row of PostgreSQL has 1,600 columns and 8 kB at most. Arrays take one column, and can be
 # stored outside the row.
 MOST_POSITION_COLUMNS = 400
+MOST_COLUMNS = 1400  # of codes and positions
 POSITIONS_IN_AN_ARRAY = 32
 
 
@@ -36,7 +37,7 @@ class Layout:
         self.merging = 1  # stored bins to a bin of the grid
         self.grid = Grid([feature.bins for feature in features])
         coarse = [f for f, feature in enumerate(features) if feature.bins.coarse]
-        self._in_arrays = len(coarse) > MOST_POSITION_COLUMNS
+        self._in_arrays = len(coarse) > min(MOST_POSITION_COLUMNS, MOST_COLUMNS - len(features))
         self._holders: dict[str, Sequence[int]] = {
             f"{_POSITION}{some[0]}": some
             for role in {features[f].role for f in coarse}

@@ -12,17 +12,12 @@ from stardt.learning.nodes import Node
 from stardt.model.tree import Tree
 from stardt.sql import Expr
 
-MOST_CLASSES = 200  # each takes columns of a working table, whose rows PostgreSQL limits to 8 kB
 MOST_NODES = 2_000_000
+MOST_LISTED = 20_000_000  # categories, in all the splits
 
 
 def encoded(problem: Problem, more: Mapping[str, Expr]) -> WorkTable:
     """The one encoding of the star, which serves every tree. A leak is looked for on the way."""
-    if len(problem.classes) > MOST_CLASSES:
-        raise InputError(
-            f"the target has {len(problem.classes):,} classes, and --algorithm "
-            f"{problem.settings.algorithm} takes up to {MOST_CLASSES}; use a single tree"
-        )
     more = {**more, **problem.actual()}
     table = encode_folded(problem.engine, problem.rows, problem.layout, problem.census, more)
     counter = GroveCounter(problem.engine, problem.layout, table, [View.of(table)])
@@ -43,6 +38,11 @@ def check_size(trees: Sequence[Tree]) -> None:
         raise InputError(
             f"the model has passed {MOST_NODES:,} nodes, which is the limit; "
             "lower --trees or --max-depth, or raise --min-samples-leaf"
+        )
+    if sum(tree.listed for tree in trees) > MOST_LISTED:
+        raise InputError(
+            f"the model's splits list more than {MOST_LISTED:,} categories, which is the limit; "
+            "lower --trees or --max-depth, or --exclude the feature with the most"
         )
 
 

@@ -90,6 +90,11 @@ class Tree(Struct, frozen=True, dict=True):
             depths[node] = depths[self.steps[node].parent] + 1
         return depths
 
+    @cached_property
+    def listed(self) -> int:
+        """How many categories its splits name."""
+        return sum(len(group) for split in self.splits for group in split.categories)
+
     @property
     def splits(self) -> list[Split]:
         return [node.split for node in self.nodes if node.split]

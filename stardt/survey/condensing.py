@@ -43,6 +43,8 @@ def condense(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Conde
         if not candidate.type.ordered and candidate.column in keys:
             return None  # it would have to compare by its collation and by its bytes at once
         columns[candidate.column] = dialect.comparable(column, candidate.type)
+    if columns.keys() & {_LABEL, _ROWS}:
+        return None
     columns[_LABEL] = definition.label(dialect)
 
     def grouped(root: Expr | None = None, where: Expr | None = None) -> Expr:

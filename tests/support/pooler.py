@@ -9,10 +9,7 @@ from pathlib import Path
 
 from psycopg2.extensions import parse_dsn
 
-from tests.support.server import ServerError, free_port
-from tests.support.server import _hand_over as hand_over
-from tests.support.server import _url as url_of
-from tests.support.server import _wait_until_ready as wait_until_ready
+from tests.support.server import ServerError, free_port, hand_over, url_of, wait_until_ready
 
 SETTINGS = """
 [databases]

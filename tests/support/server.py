@@ -52,16 +52,16 @@ def postgres_server(
     settings = settings or {}
     if data_dir is not None:
         with _local_server(settings, data_dir.resolve()) as (admin, port):
-            yield _url(_owner("stardt", admin, icu=False), host="127.0.0.1", port=port)
+            yield url_of(_owner("stardt", admin, icu=False), host="127.0.0.1", port=port)
     elif url := os.environ.get("STARDT_TEST_URL"):
         with _given_server(url) as ordinary_url:
             yield ordinary_url
     elif _docker_runs():
         with _container(settings) as admin:
-            yield _url(_owner("stardt", admin, icu=True))
+            yield url_of(_owner("stardt", admin, icu=True))
     else:
         with _local_server({"fsync": "off", **settings}, None) as (admin, port):
-            yield _url(_owner("stardt", admin, icu=True), host="127.0.0.1", port=port)
+            yield url_of(_owner("stardt", admin, icu=True), host="127.0.0.1", port=port)
 
 
 class OwnServer:
@@ -75,7 +75,7 @@ class OwnServer:
         login = _owner(f"role_{secrets.token_hex(4)}", self._admin, icu=True)
         if database_of:
             login["dbname"] = database_of.rpartition("/")[2]
-        return _url(login, **self._address)
+        return url_of(login, **self._address)
 
     def as_superuser(self, statement: str, database_of: str = "postgres") -> list[tuple[Any, ...]]:
         return _execute({**self._admin, "dbname": database_of.rpartition("/")[2]}, statement)
@@ -113,7 +113,7 @@ def _owner(name: str, admin: dict[str, Any], *, icu: bool) -> dict[str, Any]:
     return {**admin, "user": name, "password": password, "dbname": name}
 
 
-def _url(login: dict[str, Any], **overrides: Any) -> str:
+def url_of(login: dict[str, Any], **overrides: Any) -> str:
     rest = {**login, **overrides}
     user, password, database = rest.pop("user"), rest.pop("password"), rest.pop("dbname")
     address = ""
@@ -133,7 +133,7 @@ def _given_server(url: str) -> Iterator[str]:
     # A superuser would hide missing privileges, so it only lends a role and a database.
     name = f"stardt_test_{secrets.token_hex(4)}"
     try:
-        yield _url(_owner(name, login, icu=True))
+        yield url_of(_owner(name, login, icu=True))
     finally:
         _execute(login, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
         _execute(login, f"DROP ROLE IF EXISTS {name}")
@@ -198,7 +198,7 @@ def _major_version(folder: Path) -> int:
     return int(re.split(r"\D", number)[0])
 
 
-def _hand_over(*folders: Path) -> dict[str, Any]:
+def hand_over(*folders: Path) -> dict[str, Any]:
     """Return the `subprocess` options that run the server, and give its user the folders."""
     if os.geteuid() != 0:
         return {}
@@ -228,7 +228,7 @@ def _local_server(
         scratch = Path(name)
         data = data_dir or scratch / "data"
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        how = {"cwd": scratch, **_hand_over(scratch, data)}
+        how = {"cwd": scratch, **hand_over(scratch, data)}
         if not (data / "PG_VERSION").exists():
             initdb = [str(binaries / "initdb"), "-D", str(data), "-U", "postgres", "--no-sync"]
             initdb += ["-E", "UTF8", "--locale=C"]
@@ -246,14 +246,14 @@ def _local_server(
             command = [str(binaries / "postgres"), "-D", str(data), *options]
             server = subprocess.Popen(command, stdout=output, stderr=output, **how)
         try:
-            _wait_until_ready(server, admin, log)
+            wait_until_ready(server, admin, log)
             yield admin, port
         finally:
             server.send_signal(signal.SIGINT)  # The "fast" shutdown, which waits for no client.
             server.wait()
 
 
-def _wait_until_ready(server: subprocess.Popen[Any], admin: dict[str, Any], log: Path) -> None:
+def wait_until_ready(server: subprocess.Popen[Any], admin: dict[str, Any], log: Path) -> None:
     deadline = time.monotonic() + START_SECONDS
     while server.poll() is None and time.monotonic() < deadline:
         try:
@@ -262,7 +262,7 @@ def _wait_until_ready(server: subprocess.Popen[Any], admin: dict[str, Any], log:
             time.sleep(0.05)
         else:
             return
-    raise ServerError(f"PostgreSQL did not start:\n{log.read_text()}")
+    raise ServerError(f"the server did not start:\n{log.read_text()}")
 
 
 if __name__ == "__main__":

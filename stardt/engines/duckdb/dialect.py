@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlglot import exp
+from sqlglot import Generator, exp
 
 from stardt import sql
 from stardt.engines.binning import bin_code
@@ -45,6 +46,11 @@ class DuckDBDialect(Dialect):
     arrays_beat_joins = False
     sorts_to_count = False
     inline_categories = 1000
+
+    def generator(self, **options: Any) -> Generator:
+        from stardt.engines.duckdb import generator  # other engines need not wait for it
+
+        return generator.Generator(dialect=self.name, **options)
 
     def text(self, text: str) -> Expr:
         if "\0" not in text:  # which would end the statement

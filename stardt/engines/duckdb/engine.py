@@ -29,6 +29,7 @@ from stardt.values import ColumnType
 T = TypeVar("T")
 
 SUBSCRIPT_BITS = 17  # a key of 16 bits or NULL is grouped without hashing
+MOST_REORDERED_JOINS = 50  # in one SELECT; the time to order them grows with their cube
 _BAD_INPUT = (duckdb.ProgrammingError, duckdb.DataError, duckdb.DependencyException)
 
 
@@ -42,6 +43,7 @@ class DuckDBEngine(Engine):
         self._made = 0
         self._working: set[str] = set()
         self._own_transaction = False
+        self._reorders_joins = True
         with ExitStack() as undo:
             self._thread = undo.enter_context(ThreadPoolExecutor(max_workers=1))
             borrowed = isinstance(source, duckdb.DuckDBPyConnection)
@@ -91,13 +93,27 @@ class DuckDBEngine(Engine):
 
     def spread(self, jobs: int | None, size: int | None = None) -> None:
         if jobs:
-            # The setting is the database's, so a second connection can put it back after an error.
-            self._set(self._undo.enter_context(self._connection.cursor()), "threads", jobs)
+            self._set_for_all("threads", jobs)
 
-    def _set(self, restorer: duckdb.DuckDBPyConnection, setting: str, value: int) -> None:
+    def _set_for_all(self, setting: str, value: int | str) -> None:
+        """The setting is the database's, so a second connection can put it back after an error."""
+        self._set(self._undo.enter_context(self._connection.cursor()), setting, value)
+
+    def _set(self, restorer: duckdb.DuckDBPyConnection, setting: str, value: int | str) -> None:
+        def assignment(to: object) -> str:
+            return f"SET {setting} = {self.dialect.render(sql.string(str(to)))}"
+
         [(before,)] = self._run(f"SELECT current_setting('{setting}')")
-        self._undo.callback(restorer.execute, f"SET {setting} = {int(before)}")
-        self._run(f"SET {setting} = {int(value)}")
+        self._undo.callback(restorer.execute, assignment(before))
+        self._run(assignment(value))
+
+    def _keep_order_of_many_joins(self, tree: Expr, text: str) -> None:
+        """So many are lookups from one table, which are in the right order as they stand."""
+        if self._reorders_joins and text.count(" JOIN ") > MOST_REORDERED_JOINS:
+            joins = (len(select.args.get("joins") or ()) for select in tree.find_all(exp.Select))
+            if max(joins, default=0) > MOST_REORDERED_JOINS:
+                self._reorders_joins = False
+                self._set_for_all("disabled_optimizers", "join_order")
 
     def commit(self) -> None:
         if self._own_transaction:
@@ -180,6 +196,7 @@ class DuckDBEngine(Engine):
         database = self.catalog.database
         self.catalog.check_unchanged()
         text = self.dialect.render(tree)
+        self._keep_order_of_many_joins(tree, text)
         if f"{self.dialect.render(sql.name(database))}.".casefold() not in text.casefold():
             return text
         for table in tree.find_all(exp.Table):
