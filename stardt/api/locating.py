@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from stardt import log, names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
-from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.model.tree import Feature, Fitted
 from stardt.sql import Expr
@@ -191,7 +190,7 @@ def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
     if target := model.target.expression.bare_column:
         known.append((target.role, target.column, model.target.type))
     for role, column, kind in (each for each in known if each[0] in found):
-        hints(catalog).expect(roles[role].table, {column: kind.kind})
+        catalog.expect(roles[role].table, {column: kind.kind})
     if read_as_text(catalog, roles, here := tables()):
         here = tables()
     features = tuple(_as_found(feature, here.get(feature.role)) for feature in model.features)
@@ -219,7 +218,7 @@ def _root(
     catalog: Catalog, trained: TableName, spec: StarSpec, same: TableName | None
 ) -> TableName:
     if spec.table is None:
-        if sole := hints(catalog).sole_table():
+        if sole := catalog.sole_table():
             return sole
         return same if same and not spec.schema else catalog.find_in(trained.name, spec.schema)
     if (

@@ -12,7 +12,6 @@ from stardt import log, names, sql
 from stardt.api import outputs
 from stardt.api.locating import Located
 from stardt.engines.catalog import TableName
-from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model import scoring
@@ -60,7 +59,7 @@ def choose(here: Located, request: Request) -> Chosen:
         kept.append((column.role, column.column))
     if request.mode == "new" and not key:
         raise InputError(f"{root.name} has no key to tell new rows by; give --key")
-    if not kept and hints(here.engine.catalog).row_number:
+    if not kept and here.engine.catalog.row_number:
         kept = [(ROOT, name) for name in root.columns]
     if not kept:
         raise InputError(
@@ -126,7 +125,7 @@ def _predictions(
     chosen = choose(here, request)
     rows = chosen.rows if lasting else here.for_now(chosen.rows, scoring.used_roles(here.model))
     log.progress(f"Scoring {here.roles[ROOT].table}")
-    number = hints(here.engine.catalog).row_number
+    number = here.engine.catalog.row_number
     kept = [*chosen.kept, (ROOT, number)] if number else chosen.kept
     query = scoring.prediction_query(
         here.model, rows, here.engine.dialect, kept, as_text, request.reason, stamps, not lasting

@@ -14,7 +14,6 @@ from stardt.counting.counter import StarCounter
 from stardt.counting.planner import bitmap_choice
 from stardt.counts import Counter, Integers
 from stardt.engines.base import Engine
-from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.fitting.problem import Fit, Problem
 from stardt.fitting.single import fit_tree
@@ -41,7 +40,7 @@ from stardt.values import NUMBERS
 
 def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[ResolvedStar, Settings]:
     """The star with its task decided, and the settings that follow from that."""
-    if spec.table is None and not hints(engine.catalog).sole_table():
+    if spec.table is None and not engine.catalog.sole_table():
         raise InputError("name the root table with --table, or a stored index with --index")
     if spec.target is None:
         raise InputError("name what to predict with --target")

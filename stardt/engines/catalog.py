@@ -1,7 +1,7 @@
 """What an engine's catalog says about tables, in terms that every engine shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from stardt import names, sql
 from stardt.errors import InputError
-from stardt.values import ColumnType
+from stardt.values import ColumnType, Kind
 
 
 class TableName(Struct, frozen=True, order=True):
@@ -53,6 +53,8 @@ class ForeignKey(Struct, frozen=True):
 
 
 class Catalog(ABC):
+    row_number: str | None = None  # a hidden column of each table, in the order of its file's rows
+
     @abstractmethod
     def list_tables(self) -> list[TableName]:
         """Every table and view of the database."""
@@ -88,6 +90,22 @@ class Catalog(ABC):
     @abstractmethod
     def volatile(self, functions: Collection[str]) -> list[str]:
         """Those of the functions that have side effects, or change from call to call."""
+
+    def first_columns(self, schema: str) -> dict[TableName, str]:
+        """Each table's first column, most often its key, or "" if that is slow to learn."""
+        return dict.fromkeys(self.tables_in(schema), "")
+
+    def sole_table(self) -> TableName | None:
+        """The table that needs no naming, since the source is one file."""
+        return None
+
+    def expect(self, table: TableName, kinds: Mapping[str, Kind]) -> None:
+        """Where values decide types, describe these columns as such from now on."""
+        return
+
+    def doubt(self, table: TableName, column: str) -> str | None:
+        """Why a column must not be used as it was read, if so."""
+        return None
 
     @cached_property
     def tables(self) -> list[TableName]:

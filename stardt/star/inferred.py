@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from stardt.engines.catalog import Catalog, Table, TableName
-from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.star.roles import Roles
 from stardt.values import FLOATS, NUMBERS, ColumnType, Kind
@@ -15,7 +14,7 @@ _FAMILIES = (NUMBERS, (Kind.TIMESTAMP, Kind.TIMESTAMP_NS))
 
 def check_clear(catalog: Catalog, roles: Roles, places: Iterable[Place]) -> None:
     for role, column in places:
-        if doubt := hints(catalog).doubt(roles[role].table, column):
+        if doubt := catalog.doubt(roles[role].table, column):
             raise InputError(doubt)
 
 
@@ -24,7 +23,7 @@ def read_as_text(
 ) -> bool:
     """Have the catalog read as text each key whose other side is text, as when only that has
     leading zeros, and each unclear column that is `categorical`. Return whether there were any."""
-    places = [(role, c) for role, c in categorical if hints(catalog).doubt(roles[role].table, c)]
+    places = [(role, c) for role, c in categorical if catalog.doubt(roles[role].table, c)]
     for role in tables:
         for foreign, own in roles[role].keys:
             sides = [(roles.parent(role), foreign), (role, own)]
@@ -39,7 +38,7 @@ def read_as_text(
     for role, column in places:
         wanted.setdefault(roles[role].table, {})[column] = Kind.TEXT
     for table, kinds in wanted.items():
-        hints(catalog).expect(table, kinds)
+        catalog.expect(table, kinds)
     return bool(wanted)
 
 

@@ -6,7 +6,6 @@ from enum import IntEnum
 from functools import lru_cache
 
 from stardt.engines.catalog import Catalog, Table, TableName
-from stardt.engines.hints import hints
 from stardt.star.discovery import Discovery
 from stardt.star.selection import Selection
 from stardt.values import FLOATS, Kind
@@ -107,12 +106,6 @@ def may_be_keys(table: Table, taken: Collection[str] = ()) -> list[str]:
     ]
 
 
-def first_columns(catalog: Catalog, schema: str) -> dict[TableName, str]:
-    """With "" for each table, where the catalog cannot tell."""
-    firsts = hints(catalog).first_columns(schema)
-    return firsts or dict.fromkeys(catalog.tables_in(schema), "")
-
-
 def named_by(columns: Collection[str], firsts: Mapping[TableName, str]) -> dict[TableName, str]:
     """The tables that one of the columns seems to lead to, given each table's first column.
 
@@ -138,7 +131,7 @@ def remarks_on_links(catalog: Catalog, found: Discovery, selection: Selection) -
     tables = {
         table.name: table for role, table in found.tables.items() if not found.roles[role].computed
     }
-    firsts = first_columns(catalog, found.roles[0].table.schema)
+    firsts = catalog.first_columns(found.roles[0].table.schema)
     others = {name: first for name, first in firsts.items() if name not in tables}
     likely: dict[str, str] = {}
     for name, columns in unlinked(found, selection).items() if others else ():

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from stardt import names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
-from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.star.definition import Definition, Holdout, Target
 from stardt.star.discovery import Discovery, check_joins_used, discover
@@ -68,7 +67,7 @@ class ResolvedStar(Struct, frozen=True):
 
 def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     catalog, dialect = engine.catalog, engine.dialect
-    sole = hints(catalog).sole_table()
+    sole = catalog.sole_table()
     root = sole if spec.table is None else catalog.find(spec.table, spec.schema)
     if root is None:
         raise InputError("name the root table with --table")

@@ -95,7 +95,7 @@ class _Search:
         self._engine, catalog = engine, engine.catalog
         self._firsts = {
             name: first
-            for name, first in naming.first_columns(catalog, root.schema).items()
+            for name, first in catalog.first_columns(root.schema).items()
             if not names.lookup(name.name, excluded)
         }
         self.table = cache(self._table)

@@ -7,7 +7,6 @@ from functools import cached_property
 from stardt import names, sql
 from stardt.engines.base import Row
 from stardt.engines.catalog import Catalog, Column, ForeignKey, Table, TableName
-from stardt.engines.hints import Hints
 from stardt.engines.queries import named_queries
 from stardt.sql import Expr
 from stardt.values import ColumnType, Kind
@@ -47,7 +46,7 @@ def column_type(declared: str) -> ColumnType | None:
     return _TYPES.get(declared)
 
 
-class DuckDBCatalog(Catalog, Hints):
+class DuckDBCatalog(Catalog):
     def __init__(
         self, run: Callable[[str], list[Row]], columns_of: Callable[[Expr], list[Row]]
     ) -> None:

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from stardt.engines.base import Row
 from stardt.engines.catalog import Catalog, Column, ForeignKey, Table, TableName
-from stardt.engines.hints import Hints
 from stardt.engines.queries import named_queries
 from stardt.values import ColumnType, Kind
 
@@ -49,7 +48,7 @@ class Storage(Struct, frozen=True):
     pages: int | None  # of its largest part; None where rows have no ctid that we may read
 
 
-class PostgresCatalog(Catalog, Hints):
+class PostgresCatalog(Catalog):
     def __init__(self, run: Callable[[str, dict[str, Any]], list[Row]]) -> None:
         self._run = run
 

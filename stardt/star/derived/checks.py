@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from stardt import sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Table
-from stardt.engines.hints import hints
 from stardt.errors import InputError
 from stardt.star.checks import (
     check_columns,
@@ -66,7 +65,7 @@ def check_present(engine: Engine, roles: Roles, role: int) -> None:
             fields += [Field(step, *end) for end in (versions.start, versions.end)]
     needs += [(field.role, field.column) for field in fields]
     for field in fields:
-        hints(engine.catalog).expect(roles[field.role].table, {field.column: field.type.kind})
+        engine.catalog.expect(roles[field.role].table, {field.column: field.type.kind})
     here = sorted({step for step, _ in needs if engine.catalog.has(roles[step].table)})
     tables = _described(engine, roles, here)
     check_columns(roles, tables, needs)
