@@ -261,3 +261,21 @@ def test_a_role_without_temp_is_told_the_grant_and_can_still_score(shop, tmp_pat
         ):
             learner.fit(star)
         assert model.evaluate(star).rows == model.predict(star, out=tmp_path / "s.csv") == 200
+
+
+def test_a_callers_transaction_with_no_one_snapshot_is_refused_if_the_rows_change(shop):
+    expected = grow(shop.star("orders", "late")).nodes()
+
+    def write(statement, _):
+        if statement.startswith("CREATE TABLE"):
+            shop.run("UPDATE orders SET kilos = kilos + 1 WHERE id = 0")
+
+    with shop.engine() as engine, engine.connect() as connection:
+        star = stardt.Star(connection, "orders", "late", show_sql=write)
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        assert grow(star).nodes() == expected
+        connection.rollback()
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        assert grow(star.where("orders.id > 0")).fitted.rows == 199
+        with pytest.raises(stardt.DatabaseError, match="rows changed during training"):
+            grow(star)

@@ -14,7 +14,7 @@ from stardt.counting.counter import StarCounter
 from stardt.counting.planner import bitmap_choice
 from stardt.counts import Counter, Integers
 from stardt.engines.base import Engine
-from stardt.errors import InputError
+from stardt.errors import DatabaseError, InputError
 from stardt.fitting.problem import Fit, Problem
 from stardt.fitting.single import fit_tree
 from stardt.indexes import tables
@@ -80,6 +80,23 @@ def survey_star(
 def train(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
     """The model, and the remarks that were made on the way."""
     star, settings = open_star(engine, spec, request)
+    if engine.holds_snapshot:
+        return _train(engine, star, settings, request)
+    from stardt.indexes.freshness import fingerprint
+
+    rows_now = partial(fingerprint, engine, star.definition, star.selection.candidates)
+    before, trained = rows_now(), _train(engine, star, settings, request)
+    if rows_now() != before:
+        raise DatabaseError(
+            "the rows changed during training, and your open transaction is READ COMMITTED; "
+            "commit it first, or make it REPEATABLE READ"
+        )
+    return trained
+
+
+def _train(
+    engine: Engine, star: ResolvedStar, settings: Settings, request: Request
+) -> tuple[Fitted, list[str]]:
     unjoined = list(remarks_on_links(engine.catalog, star.found, star.selection))
     seen = survey_star(engine, star, settings, request)
     census, features = seen.census, seen.features.kept

@@ -55,6 +55,7 @@ class Engine(ABC):
 
     dialect: Dialect
     catalog: Catalog
+    holds_snapshot = True  # not so in a caller's transaction that sees others' commits
 
     def __init__(self, access: Access, tracer: Tracer | None) -> None:
         self.access = access

@@ -49,6 +49,7 @@ class Dialect(ABC):
     arrays_beat_joins: bool  # for dense keys: a subscript has one cache miss, a hash join several
     sorts_to_count: bool  # a sort costs less than the cache misses of a large hash table
     inline_categories: int  # past this many, a join to a dictionary beats `category_code`
+    scans_lists = False  # IN compares with each item of a list, so `bits_by_key` beats it
 
     def generator(self, **options: Any) -> Generator:
         return sqlglot.Dialect.get_or_raise(self.name).generator(**options)
@@ -121,6 +122,12 @@ class Dialect(ABC):
         """Whether `chosen[index]` is true, in constant time."""
         bits = (chosen.astype(np.uint8) + ord("0")).tobytes().decode()
         return sql.equal(sql.call("get_bit", sql.cast(sql.string(bits), self.bit_string), index), 1)
+
+    def bits_by_key(
+        self, value: Expr, keys: Sequence[Expr], places: Sequence[list[int]], length: int
+    ) -> Expr:
+        """A bit string in which the places of the value's key are set; NULL if the value is."""
+        raise NotImplementedError
 
     def steps(self, column: Expr, kind: ColumnType, places: int) -> Expr:
         """A finite value, as a whole number of units of its last decimal place."""

@@ -13,6 +13,7 @@ from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
+from stardt.star.selection import Candidate
 from stardt.values import FLOATS, ColumnType, to_text
 
 
@@ -32,7 +33,9 @@ def reshaped(contents: Contents, star: ResolvedStar) -> str | None:
     return None
 
 
-def row_hash(dialect: Dialect, star: Definition, features: Sequence[IndexedFeature]) -> Expr:
+def row_hash(
+    dialect: Dialect, star: Definition, features: Sequence[IndexedFeature | Candidate]
+) -> Expr:
     assert star.target
     values = [
         (dialect.comparable(star.roles.column(f.role, f.column), f.type), f.type) for f in features
@@ -49,7 +52,9 @@ def added(fingerprint: str, hashes: str) -> str:
     return f"{(int(fingerprint, 16) + int(hashes)) % 2**64:016x}"
 
 
-def fingerprint(engine: Engine, star: Definition, features: Sequence[IndexedFeature]) -> str:
+def fingerprint(
+    engine: Engine, star: Definition, features: Sequence[IndexedFeature | Candidate]
+) -> str:
     """A sum over the training rows, so their order has no say, and new rows can be added to it."""
     dialect = engine.dialect
     total = hash_sum(row_hash(dialect, star, features))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stardt import sql
 from stardt.engines.dialect import Dialect
+from stardt.model.listing import Categories, Listing
 from stardt.model.tree import Fitted, Split, Step
 from stardt.sql import Expr
 from stardt.values import NUMBERS, ColumnType, Kind
@@ -55,17 +56,22 @@ class Condition(Struct, frozen=True):
             at_most=later.at_most or self.at_most,
         )
 
-    def sql(self, model: Fitted, dialect: Dialect) -> Expr:
+    def sql(self, model: Fitted, dialect: Dialect, listing: Listing | None = None) -> Expr:
         if self.at_most is not None and not self.takes_missing:
             # NaN is above every number, so it fails this test without being made NULL first.
             its = model.features[self.feature]
             return self.test(model, dialect, model.star.roles.column(its.role, its.column))
-        return self.test(model, dialect, feature_value(model, self.feature, dialect))
+        return self.test(model, dialect, feature_value(model, self.feature, dialect), listing)
 
-    def test(self, model: Fitted, dialect: Dialect, value: Expr) -> Expr:
+    def test(
+        self, model: Fitted, dialect: Dialect, value: Expr, listing: Listing | None = None
+    ) -> Expr:
+        """With a `listing`, its columns must be in reach."""
         feature = model.features[self.feature]
 
-        def among(categories: Iterable[str]) -> Expr:
+        def among(categories: Categories) -> Expr:
+            if listing and (looked_up := listing.among(self.feature, categories)):
+                return looked_up
             return sql.one_of(value, [dialect.literal(feature.type, c) for c in categories])
 
         tests = []

@@ -8,6 +8,7 @@ from sqlglot import exp
 from stardt import sql
 from stardt.engines.dialect import Dialect
 from stardt.model.conditions import Condition, feature_value
+from stardt.model.listing import Listing
 from stardt.model.routing import by_leaf
 from stardt.model.tree import Fitted, Tree
 from stardt.sql import Expr, Operand
@@ -51,8 +52,15 @@ def estimates(
             return dialect.fence(sql.select({**sql.columns(kept), **new}, rows))
         return dialect.extended(rows, kept, new)
 
+    def value(feature: int) -> Expr:
+        return sql.column(feature_name(feature))
+
     def test(condition: Condition) -> Expr:
-        return condition.test(model, dialect, sql.column(feature_name(condition.feature)))
+        return condition.test(model, dialect, value(condition.feature), listing)
+
+    listing = Listing(model, dialect)
+    if looked_up := listing.columns(value):
+        rows = dialect.extended(rows, [*kept, *map(feature_name, model.used)], looked_up)
 
     def walked(tree: Tree, outcomes: Iterable[Operand]) -> Expr:
         return dialect.rendered(by_leaf(tree, test, dict(zip(tree.leaves, outcomes, strict=True))))

@@ -8,8 +8,9 @@ from stardt import names, sql
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 from stardt.model import estimates
-from stardt.model.conditions import merged
+from stardt.model.conditions import feature_value, merged
 from stardt.model.formats import rule
+from stardt.model.listing import Listing
 from stardt.model.routing import by_leaf
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
@@ -25,7 +26,12 @@ def used_roles(model: Fitted) -> set[int]:
 def leaf(model: Fitted, dialect: Dialect) -> Expr:
     """The number of a row's leaf."""
     numbers = {number: number for number in model.tree.leaves}
-    return by_leaf(model.tree, lambda condition: condition.sql(model, dialect), numbers)
+    listing = Listing(model, dialect)
+    walked = by_leaf(model.tree, lambda condition: condition.sql(model, dialect, listing), numbers)
+    if looked_up := listing.columns(lambda feature: feature_value(model, feature, dialect)):
+        once = sql.subquery(sql.select(looked_up), "stardt_bits")
+        return sql.subquery(sql.select([walked], once))
+    return walked
 
 
 def reaches(model: Fitted, node: int, dialect: Dialect) -> tuple[Expr, set[int]]:

@@ -46,6 +46,7 @@ class DuckDBDialect(Dialect):
     arrays_beat_joins = False
     sorts_to_count = False
     inline_categories = 1000
+    scans_lists = True
 
     def generator(self, **options: Any) -> Generator:
         from stardt.engines.duckdb import generator  # other engines need not wait for it
@@ -143,6 +144,24 @@ class DuckDBDialect(Dialect):
         to = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=f"ENUM{listed}")
         place = sql.call("enum_code", exp.TryCast(this=label, to=to))
         return sql.add(sql.cast(place, "integer"), 1)
+
+    def bits_by_key(
+        self, value: Expr, keys: Sequence[Expr], places: Sequence[list[int]], length: int
+    ) -> Expr:
+        key, place = sql.column("stardt_key"), sql.column("stardt_place")
+        nested = sql.cast(sql.string(repr(places)), "integer[][]")
+        listed = sql.select({key.name: sql.each(keys), place.name: sql.call("unnest", nested)})
+        pairs = sql.select({key.name: key, place.name: sql.call("unnest", place)}, listed)
+        bits = sql.call("bitstring_agg", place, 0, length - 1)
+        table = sql.select({key.name: key, "stardt_bits": bits}, pairs, group=[key])
+        # Under an alias that no role has, since `value` refers to those.
+        found = sql.select(
+            [sql.column("stardt_bits")],
+            sql.subquery(table, "stardt_lists"),
+            where=sql.equal(key, value),
+        )
+        none = sql.call("bitstring", sql.string("0"), length)
+        return sql.coalesce(sql.subquery(found), sql.case([(sql.not_null(value), none)]))
 
     def row_hash(self, values: Sequence[tuple[Expr, ColumnType]]) -> Expr:
         return sql.call("hash", sql.call("hash", *(value for value, _ in values)))

@@ -70,6 +70,8 @@ class PostgresEngine(Engine):
         self.catalog = PostgresCatalog(self._execute)
         if self._main.nested:  # from the start, so that no error of ours aborts the caller's work
             self._run(self._main, "SAVEPOINT stardt")
+            [(isolation,)] = self._run(self._main, "SHOW transaction_isolation")
+            self.holds_snapshot = not isolation.endswith("committed")
 
     def begin(self, tables: Sequence[TableName], claim: TableName | None = None) -> None:
         [(may_temp, read_only, grant, self._server_jobs)] = self._run(self._main, QUERIES["rights"])
