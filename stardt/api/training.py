@@ -45,6 +45,7 @@ def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[Resolve
     if spec.target is None:
         raise InputError("name what to predict with --target")
     if request.strategy == "bitmap":
+        engine.dialect.check_bitmaps()
         check_unweighted(spec.weight, "--strategy bitmap")
     star = with_task(engine, resolve(engine, spec), request.asked_task)
     settings = request.for_regression() if star.definition.is_regression else request.settings

@@ -92,8 +92,9 @@ class Dialect(ABC):
             raise InputError(f"the decimals of {self.name} cannot hold {text}")
         return sql.cast(sql.string(text), f"decimal({digits}, {len(part)})")
 
-    def check_bitmaps(self) -> None:  # noqa: B027
+    def check_bitmaps(self) -> None:
         """Refuse, if the engine has no bit strings."""
+        return
 
     def comparable(self, column: Expr, kind: ColumnType) -> Expr:
         """The column as a tree sees it: NaN is missing, and text compares byte for byte."""

@@ -15,7 +15,7 @@ from stardt import sql
 from stardt.engines.binning import bin_code
 from stardt.engines.catalog import TableName
 from stardt.engines.dialect import DOUBLE, WORD_BITS, Costs, Dialect
-from stardt.engines.spark.generator import Generator
+from stardt.engines.spark.generator import Generator, is_unnest
 from stardt.errors import InputError
 from stardt.sql import Expr, Operand
 from stardt.values import FLOATS, NUMBERS, ColumnType, Kind
@@ -32,6 +32,14 @@ _TYPE_NAMES = {
 }
 _FAR_DAY = "200000-01-01"  # stands for the infinite dates of a model from another engine
 _FRACTION_BITS, _BIAS = 52, 1023  # of a double
+
+
+def _apart(rows: Expr) -> exp.Select:
+    """Spark compiles a run of operators as one method, or if that is too long, none of them. A
+    COALESCE that merges no partitions ends the run."""
+    whole = sql.select([sql.everything()], rows)
+    whole.set("hint", exp.Hint(expressions=[sql.call("COALESCE", 2**31 - 1)]))
+    return whole
 
 
 class SparkDialect(Dialect):
@@ -94,6 +102,14 @@ class SparkDialect(Dialect):
         place = sql.cast(sql.bit_and(index, WORD_BITS - 1), "integer")
         return sql.equal(sql.call("getbit", word, place), 1)
 
+    def fence(self, query: exp.Select) -> exp.Select:
+        """Spark moves no filter past a column that it takes to be random."""
+        aliases = (column for column in query.expressions if isinstance(column, exp.Alias))
+        if first := next((alias for alias in aliases if not is_unnest(alias)), None):
+            always = sql.at_least(sql.call("spark_partition_id"), 0)
+            first.set("this", sql.case([(always, first.this)]))
+        return query
+
     def group_by_each(
         self,
         rows: Expr,
@@ -104,7 +120,7 @@ class SparkDialect(Dialect):
     ) -> exp.Select:
         # Grouping sets would hash a row as wide as all the keys together, once for each key.
         placed = (sql.placed(key, i, places) for i, (key, _) in keys.items())
-        keyed = sql.select({"key": sql.each(placed)} | sql.columns_in(sums.values()), rows)
+        keyed = sql.select({"key": sql.each(placed)} | sql.columns_in(sums.values()), _apart(rows))
         return sql.select({"key": sql.column("key"), **sums}, keyed, group=[1])
 
     def ordered_literal(self, kind: ColumnType, text: str) -> Expr:

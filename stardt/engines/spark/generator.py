@@ -27,9 +27,12 @@ def _quoted(text: str) -> str:
     return "'" + _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "'"
 
 
-def _is_unnest(column: Expr) -> bool:
-    call = column.unalias()
-    return isinstance(call, exp.Anonymous) and call.name == "unnest"
+def _calls(tree: Expr, function: str) -> bool:
+    return isinstance(tree, exp.Anonymous) and tree.name == function
+
+
+def is_unnest(column: Expr) -> bool:
+    return _calls(column.unalias(), "unnest")
 
 
 class Generator(SparkGenerator):
@@ -55,6 +58,8 @@ class Generator(SparkGenerator):
 
     def cast_sql(self, expression: exp.Cast, safe_prefix: str | None = None) -> str:
         kind = str(expression.to.args.get("kind"))
+        if kind in ("integer", "bigint") and _calls(expression.this, "floor"):
+            return f"CAST(floor({self.sql(expression.this.expressions[0])}) AS {kind})"
         if not kind.endswith("[]"):
             return super().cast_sql(expression, safe_prefix)
         # One string parses far faster than a literal for each item, and is split only once.
@@ -89,12 +94,12 @@ class Generator(SparkGenerator):
     def select_sql(self, expression: exp.Select) -> str:
         """Several `unnest` columns go side by side, where Spark would take every combination."""
         columns = expression.expressions
-        if len(spread := list(filter(_is_unnest, columns))) < 2:
+        if len(spread := list(filter(is_unnest, columns))) < 2:
             return super().select_sql(expression)
         arrays = sql.call("arrays_zip", *(column.this.expressions[0] for column in spread))
         names = [column.args["alias"] for column in spread]
         zipped = exp.Aliases(this=sql.call("inline", arrays), expressions=names)
         kept = [
-            zipped if c is spread[0] else c for c in columns if c is spread[0] or not _is_unnest(c)
+            zipped if c is spread[0] else c for c in columns if c is spread[0] or not is_unnest(c)
         ]
         return super().select_sql(exp.Select(**{**expression.args, "expressions": kept}))

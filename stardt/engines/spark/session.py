@@ -34,6 +34,8 @@ _SETTINGS = {
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
     # The JVM interprets a longer method, so Spark should split it.
     "spark.sql.codegen.hugeMethodLimit": "8000",
+    # Counts stay in the quick hash table, up to this power of two.
+    "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "18",
     # Plans hold long arrays, and Spark writes each plan out as text several times.
     "spark.sql.maxPlanStringLength": "10000",
     "spark.sql.ui.explainMode": "simple",
