@@ -425,3 +425,16 @@ def test_a_filter_that_fools_the_planner_does_not_summarise_for_each_row(postgre
     plan = "\n".join(line for (line,) in postgres.run("EXPLAIN ANALYZE SELECT * FROM scores"))
     assert re.search(r"Seq Scan on c .* loops=1\)", plan)
     assert "Nested Loop Left Join" not in plan
+
+
+def test_a_child_may_be_dated_by_its_dimension(db):
+    shop = Shop(6).load(db)
+    joins = ["line.product_id = product.id", "line.order_id = orders.id"]
+    options = {"join": joins, "as_of": "2024-01-07"}
+    with pytest.raises(stardt.InputError, match=r"line=shipped or line=none$"):
+        derived_values(db.star("product", children="line", **options))
+    found = derived_values(db.star("product", children="line=orders.placed", **options))
+    lines = shop.events()["line"]
+    counts = lines[lines.placed < "2024-01-07"].product_id.value_counts()
+    assert {key: own["count(line)"] for key, own in found.items()} == counts.to_dict()
+    assert "days_since_last(line)" in found[0]

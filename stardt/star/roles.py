@@ -236,4 +236,4 @@ class Roles(Struct, frozen=True, dict=True):
 def joined_for(children: Children) -> list[int]:
     """Those of a child's own roles that its summaries need."""
     read = (summary.of.role for summary in children.summaries if summary.of)
-    return children.roles.on_the_way([*children.path, *read])
+    return children.roles.on_the_way([*children.path, *read, *(t.role for t in children.times)])

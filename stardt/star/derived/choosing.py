@@ -183,8 +183,10 @@ class Chooser:
         unlisted = select_features(found, self._star, lists, set(), self._leaks.roles).left_out
         dropped = (EXCLUDED, NOT_LISTED)
         listed = [c for c in found.tables[child].columns if unlisted.get((child, c)) not in dropped]
-        dated = time and (child, time.column)
-        spanned = bool(dated and dated[1] in listed and dated not in self._leaks.named)
+        dated = time and (time.role, time.column)
+        spanned = bool(
+            dated and unlisted.get(dated) not in dropped and dated not in self._leaks.named
+        )
         inputs = Inputs(bool(listed), spanned, [], [], {})
         for c in selection.candidates:
             if c.role in members and (c.role, c.column) != dated:

@@ -78,9 +78,16 @@ class Family(Struct):
                     twice = sum(other == link for _, other in nearest) > 1
                     key = "_".join(column for column, _ in link.keys)
                     name += f"_{self.found.roles[role].name if twice else key}"
-                child = self._hang(table, role, link, link.role_name or name)
-                self.times[child] = time_field(child, table, given[table.name])
-                self._extend(child, [*barred, *given])
+                child, time = (
+                    self._hang(table, role, link, link.role_name or name),
+                    given[table.name],
+                )
+                # Only a row that has a time tells which version of a dimension is its own.
+                is_dated = self.times_of(role) or names.lookup(
+                    ".".join(names.dotted_parts(time)), table.columns
+                )
+                self._extend(child, [*barred, *given, *(() if is_dated else self.valid)])
+                self.times[child] = time_field(self.found, self.members(child), time)
 
     def way(self, role: int) -> list[int]:
         """From the root to a role."""
@@ -112,8 +119,6 @@ class Family(Struct):
         """Add a child's dimensions, but for those that lead back to where it hangs."""
         roles = self.found.roles
         barred = {*barred, *(roles[role].table for role in self.way(child))}
-        if not self.times_of(child):  # then no version can be told to be the row's own
-            barred |= set(self.valid)
         links = [link for link in self.links if link.target not in barred]
         behind = discover(self.catalog, roles[child].table, links, self.dead_ends)
         behind = with_versions(behind, self.valid)
@@ -142,7 +147,9 @@ class Family(Struct):
         """The role for a child's summaries, their source, and each role's number in that."""
         roles = self.found.roles
         way = [role for role in self.way(child) if role in self.owners]
-        places = {role: i for i, role in enumerate(dict.fromkeys([*way, *self.members(child)]))}
+        dating = (role for time in self.times_of(child) for role in self.way(time.role))
+        needed = {*way, *self.members(child), *(role for role in dating if role in self.owners)}
+        places = {role: i for i, role in enumerate(sorted(needed))}
         top, *rest = (roles[role] for role in places)
         own = (Role(top.name, top.table, tests=top.tests), *(_renumbered(r, places) for r in rest))
         times = tuple(replace(time, role=places[time.role]) for time in self.times_of(child))

@@ -1,8 +1,10 @@
 """Reading what users type for --as-of, --children, --windows and --valid."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from stardt import names
 from stardt.engines.base import Engine
@@ -11,6 +13,7 @@ from stardt.errors import InputError
 from stardt.log import counted
 from stardt.star.derived.instants import DATES
 from stardt.star.derived.offers import Offer
+from stardt.star.discovery import Discovery
 from stardt.star.expressions import Binder
 from stardt.star.resolve import checked_type
 from stardt.star.roles import Field, Moment, Roles
@@ -97,12 +100,29 @@ def date_field(option: str, role: int, table: Table, typed: str) -> Field:
     return Field(role, column.name, column.type)
 
 
-def time_field(role: int, table: Table, typed: str) -> Field | None:
-    """The column that dates a child's rows. It is never guessed."""
+def time_field(found: Discovery, members: Sequence[int], typed: str) -> Field | None:
+    """The column that dates a child's rows, its own or a dimension's. It is never guessed.
+
+    `members` are the child's role and its dimensions'.
+    """
+    child, *dimensions = members
+    table, behind = found.tables[child], {found.roles[role].name: role for role in dimensions}
     if not typed:
-        name = names.quoted_if_needed(table.name.name)
+        own = Offer.of(table, name := names.quoted_if_needed(table.name.name), [])
+        others = [
+            f"{names.quoted_if_needed(dimension)}.{time}"
+            for dimension, role in behind.items()
+            for time in Offer.of(found.tables[role], name, []).times
+        ]
         raise InputError(
             f"--children {name} needs the column that dates its rows, or none if every row may be "
-            f"used: {Offer.of(table, name, []).choices}"
+            f"used: {replace(own, times=own.times or others).choices}"
         )
-    return None if typed.lower() == "none" else date_field("--children", role, table, typed)
+    if typed.lower() == "none":
+        return None
+    qualifier, *rest = names.split_outside_quotes(typed, ".")
+    if not rest or names.lookup(typed, table.columns):
+        return date_field("--children", child, table, typed)
+    known = {**behind, table.name.name: child}
+    role = known[names.find(names.dotted_parts(qualifier)[0], known, "table", "--children")]
+    return date_field("--children", role, found.tables[role], ".".join(rest))

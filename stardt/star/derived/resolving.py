@@ -16,10 +16,7 @@ from stardt.star.expressions import Binder
 from stardt.star.links import Link
 from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
-from stardt.star.selection import (
-    Selection,
-    roles_left_out,
-)
+from stardt.star.selection import Selection, roles_left_out
 
 
 def with_time(engine: Engine, spec: StarSpec, found: Discovery) -> Discovery:
@@ -64,6 +61,5 @@ def with_derived_roles(
         )
     if spec.windows and not dated:
         raise InputError("--windows needs a table whose rows are dated: --children TABLE=TIME")
-    return Chooser(engine, family, found, star, spec.lists).choose(
-        options.parse_windows(spec.windows)
-    )
+    windows = options.parse_windows(spec.windows)
+    return Chooser(engine, family, found, star, spec.lists).choose(windows)
