@@ -59,7 +59,7 @@ def table_of(path):
     with connect(path, Access.READ) as engine:
         [table] = engine.catalog.describe(engine.catalog.tables).values()
         rows = engine.rows(select([everything()], table.name.sql()))
-    return {c.name: c.declared for c in table.columns.values()}, [list(row[:-1]) for row in rows]
+    return {c.name: c.declared for c in table.columns.values()}, list(map(list, rows))
 
 
 def fit(source, **options):
@@ -125,6 +125,8 @@ def test_an_ordinary_file_gives_the_clean_files_table(tmp_path, way):
         ([*[1] * 60_000, "007"], "VARCHAR", [1, 1, "007"]),
         ([*[""] * 60_000, 5], "BIGINT", [None, None, 5]),
         (["3:04 PM"], "TIME", ["15:04:00"]),
+        (["\\N", "a"], "VARCHAR", [None, "a"]),
+        (["13/01/39", "13/01/69"], "DATE", ["2039-01-13", "1969-01-13"]),
         (["yes", "no"], "VARCHAR", ["yes", "no"]),
         (['""', "", "NULL", "a"], "VARCHAR", [None, "NULL", "a"]),
         (["a", '""', "0x1F"], "VARCHAR", ["a", "", "0x1F"]),
@@ -156,6 +158,8 @@ REFUSED = {
     "line 10 of sales.csv has more cells": with_row("2024-01-01,Bern,1,2,5,3,true,no"),
     "line 10 of sales.csv has a stray quote": with_row('2024-01-01,"Be"rn,1,2,3,true,no'),
     "has 21, the sum": "x,y\n" + "".join(f"a,{n}\n" for n in range(7)) + ",21\n",
+    "stray quote that runs over whole rows": 'x\ty\n1\t"big\n2\tsmall\n3\t12"\n4\tz\n',
+    '"13/01/40" has no clear century': "x,y\n" + "".join(f"13/01/{n},a\n" for n in range(30, 99)),
     "is not text": b"PK\x03\x04\x14\0\0\0",
     "seems to hold totals": CLEAN + ",Total,,123.5,77,,\n",
     '"amount" of sales.csv .* "#DIV/0!"': with_row("2024-01-01,Bern,1,#DIV/0!,3,true,no"),
@@ -196,6 +200,22 @@ def test_blank_and_repeated_names_are_told_apart(tmp_path, caplog):
 def test_a_file_from_r_quotes_its_text_so_a_bare_na_is_missing(tmp_path):
     _, rows = table_of(saved(tmp_path, '"","country"\n"1","NA"\n"2",NA\n'))
     assert rows == [[1, "NA"], [2, None]]
+
+
+def test_rs_write_table_has_no_heading_over_its_row_names(tmp_path):
+    types, rows = table_of(saved(tmp_path, '"x"\t"y"\n"1"\t5\tNA\n"2"\t6\t"a\nb\tc\td\te"\n'))
+    assert (list(types), rows) == (["row_id", "x", "y"], [[1, 5, None], [2, 6, "a\nb\tc\td\te"]])
+
+
+def test_years_may_be_the_names_of_columns(tmp_path):
+    types, _ = table_of(saved(tmp_path, "land,1990,2000,2015\nA,1,2,3\nB,4,5,6\n"))
+    assert list(types) == ["land", "1990", "2000", "2015"]
+
+
+def test_the_index_that_pandas_saves_is_no_feature(tmp_path):
+    rows = "".join(f"{n},{n},{n % 2},{n > 5}\n" for n in range(12))
+    path = saved(tmp_path, f"Unnamed: 0,__index_level_0__,x,y\n{rows}")
+    assert list(stardt.Star(path, target="y").inspect().root.features) == ["x"]
 
 
 def test_a_header_with_few_names_is_no_title(tmp_path):
@@ -243,6 +263,35 @@ def test_predict_keeps_every_column_and_the_order_of_the_rows(tmp_path, learner)
         header, *lines = out.read_text("utf-8").splitlines()
         assert header.startswith(f"n,{LINES[0].strip()},prediction,")
         assert [line.split(",")[0] for line in lines] == list(map(str, range(rows.count("\n"))))
+
+
+def test_predict_copies_cells_as_they_are_written(tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    cells = ["+4412345", "1.10", "2024-01-01T00:30+01:00", "31/01/24", "NA", "TRUE", "1"]
+    header = ["phone", "version", "at", "day", "leaf", "y", "shop"]
+    saved(folder, as_text([cells, [*cells[:4], "5", "FALSE", "2"]], header=header))
+    saved(folder, "id,version\n1,2.50\n2,3\n", "shops.csv")
+    model = fit(folder, table="sales", join="sales.shop = shops.id", features="shops.version")
+    for keep, wanted in (
+        (None, cells),
+        ("day,shops.version,version", ["31/01/24", "2.50", "1.10"]),
+    ):
+        model.predict(stardt.Star(folder), out=tmp_path / "scores.csv", keep=keep)
+        first = (tmp_path / "scores.csv").read_text("utf-8").splitlines()[1]
+        assert first.split(",")[:-3] == [*wanted, "true"]
+
+
+@pytest.mark.parametrize(
+    "subquery", ["SELECT * FROM VIP", "WITH v AS (FROM vip, range(1)) SELECT id FROM v"]
+)
+def test_a_subquery_reads_another_file_of_the_folder(tmp_path, subquery):
+    saved(tmp_path, "x\n1\n2\n3\n4\n")
+    saved(tmp_path, "id\n1\n2\n", "vip.csv")
+    star = stardt.Star(tmp_path, "sales", f"x IN ({subquery})", where=f"1 IN ({subquery})")
+    model = stardt.DecisionTree().fit(star)
+    assert model.fitted.tree.nodes[0].counts == (2, 2)
+    assert model.evaluate(stardt.Star(tmp_path)).rows == 4
+    assert scores(model, tmp_path, where=f"x NOT IN ({subquery})")["x"] == [3, 4]
 
 
 def test_a_model_scores_a_later_file_or_table_whose_types_differ(tmp_path, db):

@@ -69,6 +69,7 @@ class Located(Struct, frozen=True):
             self._check_derived(dimensions)
         for expression in stored:
             check_steady(self.engine, f'the model\'s "{expression.text}"', expression)
+            self.engine.catalog.load(expression.tables)
             self._need((reference.role, reference.column) for reference in expression.references)
         self.engine.begin(self.roles.sources([ROOT, *dimensions]))
         check_links(self.engine, self.roles, self.tables, dimensions)
@@ -166,7 +167,8 @@ class Located(Struct, frozen=True):
         return sql.all_of([is_orphan(roles, role), dated])
 
 
-def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
+def locate(engine: Engine, model: Fitted, spec: StarSpec, copying: bool = False) -> Located:
+    """`copying` says that the tables' own columns may go out beside the scores."""
     catalog, trained = engine.catalog, model.star.roles
     home = trained[ROOT].table.schema
     schema = spec.schema and names.find(spec.schema, catalog.schemas, "schema")
@@ -181,6 +183,8 @@ def locate(engine: Engine, model: Fitted, spec: StarSpec) -> Located:
     found = {role: name for role, own in plain if (name := find(own.table))}
     found[ROOT] = _root(catalog, trained[ROOT].table, spec, found.get(ROOT))
     roles = trained.moved(find).with_root(found[ROOT])
+    if copying:
+        catalog.will_copy(found.values())
 
     def tables() -> dict[int, Table]:
         described = catalog.describe(set(found.values()))

@@ -211,7 +211,7 @@ class Model:
         with star.session(
             Access.READ if into is None and view is None else Access.PUBLISH
         ) as engine:
-            here = locating.locate(engine, self.fitted, star.spec)
+            here = locating.locate(engine, self.fitted, star.spec, copying=True)
             if into is not None:
                 return predicting.into_table(here, request, into, self.version)
             if out is not None:

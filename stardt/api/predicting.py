@@ -126,11 +126,22 @@ def _predictions(
     rows = chosen.rows if lasting else here.for_now(chosen.rows, scoring.used_roles(here.model))
     log.progress(f"Scoring {here.roles[ROOT].table}")
     number = here.engine.catalog.row_number
-    kept = [*chosen.kept, (ROOT, number)] if number else chosen.kept
+    # A file's cells go into a file as they came: typed, +0123 would be 123, and 1.10 would be 1.1.
+    written = {
+        place: (role, own)
+        for place, (role, name) in enumerate(chosen.kept)
+        if as_text and not here.roles[role].derived
+        if (own := here.tables[role].columns[name].written)
+    }
+    hidden = [*written.values(), (ROOT, number)] if number else []
+    kept = [*chosen.kept, *hidden]
     query = scoring.prediction_query(
         here.model, rows, here.engine.dialect, kept, as_text, request.reason, stamps, not lasting
     )
     if number:  # a file's rows stay in their order
-        shown = sql.columns(name for name in query.named_selects if name != number)
+        made, start = query.named_selects, len(chosen.kept)
+        shown = sql.columns([*made[:start], *made[len(kept) :]])
+        for place, copy in zip(written, made[start:], strict=False):
+            shown[made[place]] = sql.column(copy)
         query = sql.select(shown, query).order_by(sql.column(number), copy=False)
     return query, query.named_selects[: len(chosen.key)]

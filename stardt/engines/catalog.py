@@ -29,6 +29,7 @@ class Column(Struct, frozen=True):
     type: ColumnType | None  # None if a tree cannot split on it
     nullable: bool = True
     readable: bool = True
+    written: str | None = None  # a hidden column that holds its cells as its file spells them
 
 
 class Table(Struct, frozen=True):
@@ -53,7 +54,7 @@ class ForeignKey(Struct, frozen=True):
 
 
 class Catalog(ABC):
-    row_number: str | None = None  # a hidden column of each table, in the order of its file's rows
+    row_number: str | None = None  # a hidden column in the order of a file's rows; see `will_copy`
 
     @abstractmethod
     def list_tables(self) -> list[TableName]:
@@ -101,6 +102,14 @@ class Catalog(ABC):
 
     def expect(self, table: TableName, kinds: Mapping[str, Kind]) -> None:
         """Where values decide types, describe these columns as such from now on."""
+        return
+
+    def will_copy(self, tables: Collection[TableName]) -> None:
+        """Where tables are files, have these keep the order and the spelling of their rows."""
+        return
+
+    def load(self, tables: Collection[str]) -> None:
+        """Where tables are made on demand, make those of these names, for a subquery to read."""
         return
 
     def doubt(self, table: TableName, column: str) -> str | None:

@@ -85,6 +85,13 @@ class Expression(Struct, frozen=True, dict=True):
         tokens = sqlglot.tokenize(self.text, self.dialect)
         return {a.text.lower() for a, b in pairwise(tokens) if b.token_type is TokenType.L_PAREN}
 
+    @property
+    def tables(self) -> set[str]:
+        """The names of those that its subqueries read."""
+        if self.bare_column:
+            return set()
+        return {table.name for table in parse(self.text, self.dialect).find_all(exp.Table)}
+
     def resolved_text(self, roles: "Roles") -> str:
         text = self.text
         for reference in sorted(self.references, key=lambda r: -r.start):

@@ -149,6 +149,7 @@ def checked_type(
     blamed = f'{option} "{expression.text}"'
     check_clear(engine.catalog, roles, ((r.role, r.column) for r in expression.references))
     check_steady(engine, blamed, expression)
+    engine.catalog.load(expression.tables)
     if expression.spans_rows:
         raise InputError(
             f"{blamed} has an aggregate or a window function; compute it in a subquery or a view"

@@ -29,7 +29,8 @@ FREE_TEXT_LENGTH = 64  # mean characters in a value
 FEW_CATEGORIES = 20  # no rule of thumb doubts a column with so few
 NEAR_UNIQUE = 0.8
 
-_KEY_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z0-9](Id|ID)")
+# The last two are pandas' names for its index.
+_KEY_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z0-9](Id|ID)|__index_level_\d__|Unnamed: 0")
 
 
 class Lists(Struct, frozen=True):

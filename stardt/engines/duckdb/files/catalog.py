@@ -10,7 +10,13 @@ from stardt.engines.base import Row
 from stardt.engines.catalog import Table, TableName
 from stardt.engines.duckdb.catalog import DuckDBCatalog
 from stardt.engines.duckdb.engine import DuckDBEngine
-from stardt.engines.duckdb.files.loading import ROW_NUMBER, first_name, load_csv, load_parquet
+from stardt.engines.duckdb.files.loading import (
+    ROW_NUMBER,
+    WRITTEN,
+    first_name,
+    load_csv,
+    load_parquet,
+)
 from stardt.errors import InputError
 from stardt.values import Kind
 
@@ -28,6 +34,7 @@ class FileCatalog(DuckDBCatalog):
             raise InputError(f"there is no CSV or Parquet file at {source}")
         self._loaded: dict[TableName, Table] = {}
         self._expected: dict[TableName, dict[str, Kind]] = {}
+        self._copied: set[TableName] = set()
         self._doubts: dict[TableName, dict[str, str]] = {}
         self._viewed: dict[Path, tuple[int, int]] = {}
 
@@ -52,21 +59,33 @@ class FileCatalog(DuckDBCatalog):
         path, *others = self._paths[name]
         if others:
             raise InputError(f"{path} and {others[0].name} would be the same table; move one away")
+        expected, copied = self._expected.get(name, {}), name in self._copied
         if files.is_parquet(path):
             self._viewed[path] = _version(path)
-            load_parquet(self._engine, name, path, self._expected.get(name, {}))
+            load_parquet(self._engine, name, path, expected, copied)
         else:
-            self._doubts[name] = load_csv(self._engine, name, path, self._expected.get(name, {}))
+            self._doubts[name] = load_csv(self._engine, name, path, expected, copied)
+        stored = self._describe(name).columns
         columns = {
-            own: replace(column, type=column.type and replace(column.type, from_file=True))
-            for own, column in self._describe(name).columns.items()
-            if own != ROW_NUMBER
+            own: replace(
+                column,
+                type=column.type and replace(column.type, from_file=True),
+                written=WRITTEN + own if WRITTEN + own in stored else None,
+            )
+            for own, column in stored.items()
+            if own != ROW_NUMBER and not own.startswith(WRITTEN)
         }
         return Table(name, columns)
 
     def expect(self, table: TableName, kinds: Mapping[str, Kind]) -> None:
         self._expected.setdefault(table, {}).update(kinds)
         self._loaded.pop(table, None)
+
+    def will_copy(self, tables: Collection[TableName]) -> None:
+        self._copied.update(tables)
+
+    def load(self, tables: Collection[str]) -> None:
+        self.describe([name for table in tables if (name := self.lookup(table, SCHEMA))])
 
     def doubt(self, table: TableName, column: str) -> str | None:
         if reason := self._doubts.get(table, {}).get(column):

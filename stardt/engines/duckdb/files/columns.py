@@ -2,6 +2,9 @@
 
 The first rows rule out most spellings. The database then looks through the whole column for values
 that do not fit the next one, and any that it finds rule out more.
+
+DuckDB's sniffer is not asked. It takes 01/02/2024 for a day in February and the code 0x1F for 31,
+and leaves 1,234.5 as text, without a word.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,6 +24,7 @@ from stardt.engines.duckdb.files.spellings import (
     RIVALS,
     SPELLINGS,
     Spelling,
+    lacks_century,
     looks_ordered,
 )
 from stardt.sql import Expr
@@ -56,7 +60,7 @@ class Cells:
         self._examples = [cell for cell in examples if cell.lower() not in MISSING]
 
     @property
-    def _cell(self) -> Expr:
+    def cell(self) -> Expr:
         return sql.column(self._place)
 
     @property
@@ -93,8 +97,8 @@ class Cells:
 
     def _misfits(self, fits: Expr) -> list[str]:
         """Some of the values that fail a test. They join the examples."""
-        where = sql.all_of([sql.not_null(self._cell), sql.negate(fits)])
-        value = [sql.call("trim", self._cell)]
+        where = sql.all_of([sql.not_null(self.cell), sql.negate(fits)])
+        value = [sql.call("trim", self.cell)]
         query = sql.select(value, self._table, where=where, group=[1], limit=MOST_MISFITS)
         misfits = sorted(cell for (cell,) in self._engine.rows(query))
         known = set(self._examples)
@@ -102,22 +106,22 @@ class Cells:
         return misfits
 
     def _differ(self, one: Spelling, other: Spelling) -> bool:
-        unequal = sql.negate(sql.equal(one.read(self._cell), other.read(self._cell)))
+        unequal = sql.negate(sql.equal(one.read(self.cell), other.read(self.cell)))
         return bool(self._engine.rows(sql.select([1], self._table, where=unequal, limit=1)))
 
     def _exact(self) -> Spelling:
         """Numbers with more digits than any double prints are decimals, where those hold them."""
-        long = sql.greater(sql.call("strlen", self._cell), DOUBLE_DIGITS + 1)
+        long = sql.greater(sql.call("strlen", self.cell), DOUBLE_DIGITS + 1)
         digits = sql.call(
-            "trim", sql.call("replace", self._cell, *map(sql.string, (".", ""))), sql.string(" +-0")
+            "trim", sql.call("replace", self.cell, *map(sql.string, (".", ""))), sql.string(" +-0")
         )
-        plain = sql.negate(sql.call("contains", self._cell, sql.string("e")))
+        plain = sql.negate(sql.call("contains", self.cell, sql.string("e")))
         longer = sql.greater(sql.call("strlen", digits), DOUBLE_DIGITS)
         found = sql.select([1], self._table, where=sql.all_of([long, plain, longer]), limit=1)
         if not self._engine.rows(found):
             return FRACTIONS
         sides = (
-            sql.call("regexp_extract", self._cell, sql.string(pattern), 1)
+            sql.call("regexp_extract", self.cell, sql.string(pattern), 1)
             for pattern in (r"(\d*)(?:\.|\s*$)", r"\.(\d*)", r"(\d[eE]|(?i:inf))")
         )
         widest = [sql.call("max", sql.call("strlen", side)) for side in sides]
@@ -137,26 +141,27 @@ class Cells:
             return Reading()
         if expected:
             return Reading(doubt=f'was {expected} in training, and holds "{odd[0]}"; correct it')
-        counts = [sql.count(fits), sql.call("count", self._cell)]
+        counts = [sql.count(fits), sql.call("count", self.cell)]
         [(good, filled)] = self._engine.rows(sql.select(counts, self._table))
         stray = len(odd) <= FEW_VALUES or all(map(looks_ordered, odd))
         if good < MOSTLY * filled and not (stray and len(set(ordered)) > MANY_VALUES):
             return Reading(odd=odd[0])
+        fault = "has no clear century" if lacks_century(odd[0]) else "cannot be read as one"
         return Reading(
-            doubt=f'looks like numbers or dates, but "{odd[0]}" cannot be read as one; correct '
+            doubt=f'looks like numbers or dates, but "{odd[0]}" {fault}; correct '
             f"such values, read the column as text with --categorical, {_LEAVE_OUT}"
         )
 
     def _fits(self, spelling: Spelling) -> Expr:
-        return sql.all_of([spelling.test(self._cell), sql.not_null(spelling.read(self._cell))])
+        return sql.all_of([spelling.test(self.cell), sql.not_null(spelling.read(self.cell))])
 
     def value(self, reading: Reading, quotes_all: bool) -> Expr:
         if spelling := reading.spelling:
-            value = spelling.read(self._cell)
-            return sql.case([(spelling.test(self._cell), value)]) if reading.missing else value
-        text = sql.call("nfc_normalize", sql.call("trim", self._cell))
+            value = spelling.read(self.cell)
+            return sql.case([(spelling.test(self.cell), value)]) if reading.missing else value
+        text = sql.call("nfc_normalize", sql.call("trim", self.cell))
         present = sql.call("nullif", text, sql.string(""))
-        empty = sql.equal(self._cell, sql.string(""))
+        empty = sql.equal(self.cell, sql.string(""))
         return present if quotes_all else sql.case([(empty, sql.string(""))], present)
 
 

@@ -1,7 +1,8 @@
 """Where the table is in a CSV file: its separator, its header, and the lines above that.
 
 DuckDB's sniffer is not asked. To make a file regular it skips all the rows above a long one, and
-takes rows that start with # for comments, without a word.
+takes rows that start with # for comments, without a word. Told to skip nothing, it picks the wrong
+separator below a title. DuckDB's reader is then given the layout, and reads every row.
 """
 
 import csv
@@ -49,6 +50,10 @@ def find_layout(text: Path, shown: str) -> Layout:
     if not filled:
         raise InputError(f"{shown} is empty")
     [(usual, _)] = Counter(len(r) for _, r in filled).most_common(1)
+    first, top = filled[0]
+    quoted = lines[first].count('"') == 2 * len(top) > 2
+    if quoted and len(top) == usual - 1 and lines[first + 1].startswith('"'):
+        top.insert(0, "")  # R's write.table has no heading over the names of its rows
     width = max(_reach(r) for _, r in filled if len(r) == usual)
     records = [record for _, record in filled]
     place = next((n for n, record in enumerate(records) if _spans(record, width)), 0)
@@ -67,7 +72,7 @@ def find_layout(text: Path, shown: str) -> Layout:
         )
     if place:
         log.remark(f"{shown}: the header is on line {start + 1}; what is above it is not read.")
-    quotes_all = lines[start].count('"') >= 2 * len(header)
+    quotes_all = lines[start].count('"') >= 2 * len(header) or (quoted and start == first)
     return Layout(separator, start + 1, _named(header, shown), quotes_all, examples)
 
 
@@ -109,7 +114,8 @@ def _value_in(header: Record, examples: list[list[str]]) -> str | None:
     if any(name.lower() not in MISSING and not looks_ordered(name) for name in heads):
         return None
     counted = [int(name) for name in heads if name.isdecimal()]
-    if len(counted) > 2 and all(b == a + 1 for a, b in pairwise(counted)):  # years, or 0, 1, 2
+    steps = (b == a + 1 or 1800 <= a < b <= 2100 for a, b in pairwise(counted))
+    if len(counted) > 2 and all(steps):  # 0, 1, 2, or years
         return None
     repeated = [
         name for name, cells in zip(header, examples, strict=True) if name and name in cells

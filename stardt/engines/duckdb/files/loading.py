@@ -16,14 +16,15 @@ from sqlglot import exp
 from stardt import files, log, names, sql
 from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.engine import DuckDBEngine
-from stardt.engines.duckdb.files.columns import Cells, read_columns
+from stardt.engines.duckdb.files.columns import MOST_MISFITS, Cells, read_columns
 from stardt.engines.duckdb.files.layout import Layout, find_layout
 from stardt.engines.duckdb.files.totals import check_no_totals
 from stardt.errors import InputError, StardtError
 from stardt.sql import Expr
 from stardt.values import NUMBERS, Kind
 
-ROW_NUMBER = "stardt_row"  # a column beside the file's own
+# Columns beside a file's own, only where its rows are copied out: `SELECT *` would show them.
+ROW_NUMBER, WRITTEN = "stardt: row", "stardt: written "
 MOST_EMPTY_ROWS = 100_000  # of those that have too few or too many separators
 
 _TEXT, _REJECTS, _SCANS = "stardt_text", "stardt_rejects", "stardt_scans"
@@ -36,7 +37,7 @@ _FAULTS = {
 
 
 def load_parquet(
-    engine: DuckDBEngine, name: TableName, path: Path, expected: Mapping[str, Kind]
+    engine: DuckDBEngine, name: TableName, path: Path, expected: Mapping[str, Kind], copied: bool
 ) -> None:
     """A view, so that only the columns in use are ever read."""
     rows = _parquet_rows(path)
@@ -46,8 +47,10 @@ def load_parquet(
             filled = sql.select([1], rows, where=sql.not_null(sql.column(own)), limit=1)
             if not engine.rows(filled):
                 columns[own] = sql.cast(exp.Null(), "double" if kind in NUMBERS else kind.value)
-    part = sql.shift_left(sql.cast(sql.column("file_index"), "bigint"), 40)
-    query = sql.select({**columns, ROW_NUMBER: sql.add(part, sql.column("file_row_number"))}, rows)
+    if copied:
+        part = sql.shift_left(sql.cast(sql.column("file_index"), "bigint"), 40)
+        columns[ROW_NUMBER] = sql.add(part, sql.column("file_row_number"))
+    query = sql.select(columns, rows)
     engine.execute(exp.Create(this=name.sql(), kind="VIEW", expression=query, replace=True))
 
 
@@ -77,7 +80,7 @@ def first_name(engine: DuckDBEngine, path: Path) -> str:
 
 
 def load_csv(
-    engine: DuckDBEngine, name: TableName, path: Path, expected: Mapping[str, Kind]
+    engine: DuckDBEngine, name: TableName, path: Path, expected: Mapping[str, Kind], copied: bool
 ) -> dict[str, str]:
     """Return the columns that were left as text though they may not be, each with the reason."""
     log.progress(f"Reading {path}")
@@ -87,6 +90,8 @@ def load_csv(
         layout = find_layout(text, path.name)
         _store_cells(engine, text, layout)
     _check_rejects(engine, layout, path.name)
+    if layout.separator == "\t":
+        _check_unmerged(engine, layout, path.name)
     places = zip(_places(layout), layout.names, layout.examples, strict=True)
     columns = [Cells(engine, sql.table(_TEXT, "temp"), *place) for place in places]
     kinds = {
@@ -96,7 +101,10 @@ def load_csv(
     values = {cells.name: cells.value(r, layout.quotes_all) for cells, r in readings.items()}
     numbers = [values[cells.name] for cells, r in readings.items() if r.kind in NUMBERS]
     check_no_totals(engine, sql.table(_TEXT, "temp"), _places(layout), numbers, path.name)
-    query = sql.select({**values, ROW_NUMBER: sql.column("rowid")}, sql.table(_TEXT, "temp"))
+    if copied:
+        values[ROW_NUMBER] = sql.column("rowid")
+        values |= {WRITTEN + cells.name: cells.cell for cells in columns}
+    query = sql.select(values, sql.table(_TEXT, "temp"))
     engine.execute(exp.Create(this=name.sql(), kind="TABLE", expression=query, replace=True))
     _drop_cells(engine)
     return {cells.name: reading.doubt for cells, reading in readings.items() if reading.doubt}
@@ -132,6 +140,7 @@ def _store_cells(engine: DuckDBEngine, text: Path, layout: Layout) -> None:
     types = (
         exp.PropertyEQ(this=sql.name(n), expression=sql.string("text")) for n in _places(layout)
     )
+    nulls = ["", "\\N", *["NA"] * layout.quotes_all]  # \N is how databases dump a NULL
     rows = _reader(
         "read_csv",
         glob.escape(str(text)),
@@ -141,7 +150,7 @@ def _store_cells(engine: DuckDBEngine, text: Path, layout: Layout) -> None:
         delim=sql.string(layout.separator),
         quote=sql.string('"'),
         escape=sql.string('"'),
-        nullstr=exp.Array(expressions=list(map(sql.string, ["", *["NA"] * layout.quotes_all]))),
+        nullstr=exp.Array(expressions=list(map(sql.string, nulls))),
         allow_quoted_nulls=exp.false(),
         columns=exp.Struct(expressions=list(types)),
         rejects_table=sql.string(_REJECTS),
@@ -165,6 +174,20 @@ def _drop_cells(engine: DuckDBEngine) -> None:
 def _places(layout: Layout) -> list[str]:
     """The names of the stored cells. One of the file's own might hide rowid."""
     return [f"cell_{place}" for place in range(len(layout.names))]
+
+
+def _check_unmerged(engine: DuckDBEngine, layout: Layout, shown: str) -> None:
+    """Files with tabs often quote nothing, so two stray quotes would make one cell of many rows."""
+    rows_inside = sql.string(r"\n[^\t]*\t|\t[^\n]*\n")
+    cells = sql.columns(_places(layout)).values()
+    merged = sql.case([(sql.call("regexp_matches", cell, rows_inside), cell) for cell in cells])
+    query = sql.select([merged], sql.table(_TEXT, "temp"), where=sql.not_null(merged.copy()))
+    for (cell,) in engine.rows(query.limit(MOST_MISFITS)):
+        if cell.count("\t") == cell.count("\n") * (len(cells) - 1):
+            raise InputError(
+                f"{shown} has a stray quote that runs over whole rows; delete it, or quote its "
+                f'cell and write it twice: "{cell.splitlines()[0][:80]}'
+            )
 
 
 def _check_rejects(engine: DuckDBEngine, layout: Layout, shown: str) -> None:

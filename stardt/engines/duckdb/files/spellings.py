@@ -63,7 +63,9 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 _FINE_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _ISO_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _DAY, _MONTH, _NAME = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"[A-Za-z]{3,9}"
-_YEAR = r"(?:\d\d)?\d\d"
+# Excel would read most of these years as 19xx, and DuckDB as 20xx.
+_UNCLEAR_YEAR = r"(?:[45]\d|6[0-8])"
+_YEAR = r"(?:\d{4}|[0-37-9]\d|69)"
 _CLOCKS = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
 
 
@@ -131,7 +133,7 @@ SPELLINGS = (
     Spelling("TIME", rf"{_CLOCK} [AaPp][Mm]", partial(_parsed, ["%I:%M:%S %p", "%I:%M %p"])),
     *_dates(_slashed(_DAY, _MONTH), "%d %m ", convention=DAY_FIRST),
     *_dates(_slashed(_MONTH, _DAY), "%m %d ", convention=MONTH_FIRST),
-    *_dates(rf"{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.\d\d\.\d\d", "%d.%m."),
+    *_dates(rf"{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.\d\d\.{_YEAR}", "%d.%m."),
     *_dates(rf"{_DAY}[- /]{_NAME}[- /]{_YEAR}", "%d %b ", "%d %B "),
     *_dates(rf"{_NAME} {_DAY},? \d{{4}}", "%b %d ", "%B %d "),
 )
@@ -141,13 +143,18 @@ _DECORATED = (
     rf"\(?{_SIGN}(?:{_CURRENCY} ?)?{_SIGN}{_grouped('.,')}(?:[.,]\d*)?"
     rf"(?:[-)%]|{_CURRENCY}|[{_GAPS}][^\d\s]{{1,5}})?"
 )
-_ANY_DAY = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/](?:\d\d?|{_NAME})[-/]{_YEAR}"
+_DAY_AND_MONTH = rf"(?:\d\d?[-/](?:\d\d?|{_NAME})[-/]|\d\d\.\d\d\.)"
+_ANY_DAY = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY_AND_MONTH}(?:\d\d)?\d\d"
 _ORDERED = re.compile(
     "|".join(
         [_DECORATED, rf"(?:{_ANY_DAY})(?:,?[ T]\d\d?:.*)?"]
         + [spelling.pattern for spelling in SPELLINGS if spelling.type != "BOOLEAN"]
     )
 )
+
+
+def lacks_century(cell: str) -> bool:
+    return re.match(rf"{_DAY_AND_MONTH}{_UNCLEAR_YEAR}\b", cell) is not None
 
 
 def looks_ordered(cell: str) -> bool:
