@@ -101,6 +101,17 @@ def test_a_table_that_cannot_be_read_is_passed_over(tmp_path, caplog):
     assert "Not searched for links: ragged" in caplog.text
 
 
+def test_files_with_one_key_are_linked_once_each_and_our_scores_never(tmp_path):
+    (tmp_path / "sales.csv").write_text("sale_id,y\n1,a\n2,b\n")
+    for name in ("notes", "terms"):
+        (tmp_path / f"{name}.csv").write_text(f"sale_id,{name}\n1,a\n2,b\n")
+    (tmp_path / "scores.csv").write_text("sale_id,prediction,leaf\n1,a,1\n2,b,2\n")
+    assert joins(stardt.Star(tmp_path, "sales")) == [
+        "sales.sale_id = notes.sale_id",
+        "notes.sale_id = terms.sale_id",
+    ]
+
+
 def test_a_view_that_fails_and_our_own_scores_are_passed_over(postgres):
     postgres.table(
         "sales", "sale_id int PRIMARY KEY, x int, y boolean", [(1, 1, True), (2, 2, False)]

@@ -4,6 +4,7 @@ Names and types propose a link, and it is kept if the key is unique and holds th
 Values alone are enough only where they could hardly match by chance, as small integers always do.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
@@ -35,6 +36,7 @@ _EVIDENCE = {
 }
 
 Pairs = tuple[tuple[str, str], ...]  # (referencing column, referenced column)
+_End = tuple[TableName, tuple[str, ...]]  # of a link
 
 
 class Suggestion(Struct, frozen=True):
@@ -53,6 +55,10 @@ class _Link(Struct, frozen=True):
     target: Table
     pairs: Pairs
     likeness: Likeness
+
+    @property
+    def end(self) -> _End:
+        return self.target.name, tuple(key for _, key in self.pairs)
 
 
 def suggest_links(
@@ -98,6 +104,8 @@ class _Search:
             for name, first in catalog.first_columns(root.schema).items()
             if not names.lookup(name.name, excluded)
         }
+        # For each key, the columns that lead to it. A link back to one would only go in a circle.
+        self._behind: dict[_End, set[_End]] = defaultdict(set)
         self.table = cache(self._table)
         self._is_unique = cache(self._check_unique)
         # Our own tables and views, such as scores, would leak the target.
@@ -107,7 +115,8 @@ class _Search:
         """One table that cannot be read, such as a broken file or view, stops nothing else."""
         try:
             table = self._engine.catalog.describe([name])[name]
-            if not naming.may_be_keys(table):
+            # A file of our scores has no comment to mark it.
+            if not naming.may_be_keys(table) or "prediction" in table.columns:
                 return None
             self._engine.rows(sql.select([1], name.sql(), limit=1))
             return table
@@ -134,10 +143,13 @@ class _Search:
                 rivals.setdefault(tuple(own for own, _ in link.pairs), []).append(link)
         place = {column: i for i, column in enumerate(source.columns)}
         for own in sorted(rivals, key=lambda own: [len(own), *map(place.get, own)]):
+            behind = self._behind[name, own]
             for likeness in reversed(Likeness):
-                alike = (link for link in rivals[own] if link.likeness is likeness)
+                alike = (k for k in rivals[own] if k.likeness is likeness and k.end not in behind)
                 if held := [(k, *rows) for k in alike if (rows := self._measure(source, k))]:
-                    yield max(held, key=lambda found: found[2])
+                    best = max(held, key=lambda found: found[2])
+                    self._behind[best[0].end] |= {(name, own), *behind}
+                    yield best
                     break
 
     def _composite(self, source: Table, target: Table) -> Iterator[_Link]:
