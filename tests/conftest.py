@@ -102,6 +102,7 @@ def tiny_budgets(monkeypatch):
         "counting.lookups.LOOKUPS_AN_ITEM": 0.1,
         "counting.refinement.PIECES": 2,
         "counting.refinement.FEW_ROWS": 0,
+        "engines.duckdb.dialect.FEW_ROWS": 0,
         "counting.histograms.FEWEST_ROWS_A_GROUP": 1,
         "counting.histograms.CACHED_GROUPS": 0,
         "counting.planner.BINS_A_ROOT": 40,

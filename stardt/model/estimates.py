@@ -1,6 +1,7 @@
 """The SQL that combines trees' leaves into a number, or a chance for each class."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from sqlglot import exp
@@ -55,8 +56,13 @@ def estimates(
     def value(feature: int) -> Expr:
         return sql.column(feature_name(feature))
 
+    @cache  # trees share their bins, and so most of their tests
     def test(condition: Condition) -> Expr:
-        return condition.test(model, dialect, value(condition.feature), listing)
+        return dialect.rendered(condition.test(model, dialect, value(condition.feature), listing))
+
+    @cache
+    def number(output: float) -> Expr:
+        return dialect.rendered(dialect.double(output))
 
     listing = Listing(model, dialect)
     if looked_up := listing.columns(value):
@@ -66,7 +72,7 @@ def estimates(
         return dialect.rendered(by_leaf(tree, test, dict(zip(tree.leaves, outcomes, strict=True))))
 
     def output(tree: Tree) -> Expr:
-        return walked(tree, (dialect.double(tree.nodes[n].outputs[0]) for n in tree.leaves))
+        return walked(tree, (number(tree.nodes[n].outputs[0]) for n in tree.leaves))
 
     if model.is_boosted:
         margins = (

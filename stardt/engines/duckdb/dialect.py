@@ -17,6 +17,7 @@ from stardt.values import NUMBERS, ColumnType, Kind
 
 _TYPE_NAMES = {Kind.FLOAT32: "real", Kind.FLOAT64: DOUBLE}
 _ALWAYS_FINITE = (Kind.TIME, Kind.INTERVAL)
+FEW_ROWS = 20_000  # cost less to repeat for each key than an aggregate for each costs to set up
 ROWS_TO_FILL_SUBSCRIPTS = 150_000  # for each aggregate: all 65,536 are set up, whatever the rows
 
 
@@ -66,6 +67,10 @@ class DuckDBDialect(Dialect):
         sums: Mapping[str, Expr],
         length: int,
     ) -> exp.Select:
+        if length < FEW_ROWS:
+            every = sql.each(sql.placed(key, i, places) for i, (key, _) in keys.items())
+            repeated = sql.select({"key": every} | sql.columns_in(sums.values()), rows)
+            return sql.select({"key": sql.column("key"), **sums}, repeated, group=[1])
         # Grouping sets always hash. A lone key of 16 bits is used as a subscript, in half the time.
         short = length < ROWS_TO_FILL_SUBSCRIPTS * len(sums)
         types = {
