@@ -176,7 +176,7 @@ def test_sums_are_exact_in_any_order(db):
     random.Random(0).shuffle(rows)
     db.table("t", "id int PRIMARY KEY", [(i,) for i in range(len(groups))])
     db.table("c", "t_id int REFERENCES t (id), x double precision, n bigint", rows)
-    found = derived_values(db.star("t", children="c=none"))
+    found = derived_values(db.star("t", key="id", join="c.t_id = t.id", children="c=none"))
     sums = [found[i]["sum(c.x)"] for i in range(len(groups))]
     assert sums == [1.5, 1, pytest.approx(4e-12, 1e-15, 0), math.inf, -0.25, None, 0]
     assert found[1]["sum(c.n)"] == float(10 * (2**63 - 1))
@@ -430,7 +430,7 @@ def test_a_filter_that_fools_the_planner_does_not_summarise_for_each_row(postgre
 def test_a_child_may_be_dated_by_its_dimension(db):
     shop = Shop(6).load(db)
     joins = ["line.product_id = product.id", "line.order_id = orders.id"]
-    options = {"join": joins, "as_of": "2024-01-07"}
+    options = {"key": "id", "join": joins, "as_of": "2024-01-07"}
     with pytest.raises(stardt.InputError, match=r"line=shipped or line=none$"):
         derived_values(db.star("product", children="line", **options))
     found = derived_values(db.star("product", children="line=orders.placed", **options))

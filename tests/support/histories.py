@@ -88,7 +88,7 @@ class Shop:
         joins += ["note.customer_id = customer.id"]
         children = ["line=shipped", "orders=placed", "note=none"]
         own = {"join": joins, "children": children, "as_of": "at_", "windows": "3d,36h"}
-        own["exclude"] = "snapshot.at_"
+        own |= {"key": "id", "exclude": "snapshot.at_"}
         return db.star("snapshot", "y", **own | options)
 
     def frame(self, name):

@@ -13,6 +13,10 @@ GAPS = {
     ],
     "Spark cannot list first columns quickly": ["test_prefixed_names_and_keys_of_two_columns"],
     "a demo needs foreign keys": ["test_demo.py"],
+    "these find their child tables by declared keys": [
+        "test_churn.py|test_on_berka_loans|test_inspect_lists_child|test_no_path_brings",
+        "test_children.py::test_(scoring_takes|the_leaves|many_moments|a_target|a_link|bad_)",
+    ],
 }
 
 
