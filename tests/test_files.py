@@ -101,7 +101,10 @@ SAME_TABLE = {
     },
     **{
         form: as_text(day=lambda day, form=form: day.strftime(form))
-        for form in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y")
+        for form in (
+            *("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%Y.%m.%d"),
+            *("%d-%b-%y", "%d%b%Y", "%B %d, %Y", "%A, %B %d, %Y"),
+        )
     },
 }
 
@@ -127,6 +130,7 @@ def test_an_ordinary_file_gives_the_clean_files_table(tmp_path, way):
         (["3:04 PM"], "TIME", ["15:04:00"]),
         (["\\N", "a"], "VARCHAR", [None, "a"]),
         (["13/01/39", "13/01/69"], "DATE", ["2039-01-13", "1969-01-13"]),
+        (["03JAN2024"], "DATE", ["2024-01-03"]),
         (["yes", "no"], "VARCHAR", ["yes", "no"]),
         (['""', "", "NULL", "a"], "VARCHAR", [None, "NULL", "a"]),
         (["a", '""', "0x1F"], "VARCHAR", ["a", "", "0x1F"]),
@@ -268,7 +272,7 @@ def test_predict_keeps_every_column_and_the_order_of_the_rows(tmp_path, learner)
 def test_predict_copies_cells_as_they_are_written(tmp_path):
     (folder := tmp_path / "shop").mkdir()
     cells = ["+4412345", "1.10", "2024-01-01T00:30+01:00", "31/01/24", "NA", "TRUE", "1"]
-    header = ["phone", "version", "at", "day", "leaf", "y", "shop"]
+    header = [long := "phone" * 20, "version", "at", "day", "leaf", "y", "shop"]
     saved(folder, as_text([cells, [*cells[:4], "5", "FALSE", "2"]], header=header))
     saved(folder, "id,version\n1,2.50\n2,3\n", "shops.csv")
     model = fit(folder, table="sales", join="sales.shop = shops.id", features="shops.version")
@@ -277,7 +281,8 @@ def test_predict_copies_cells_as_they_are_written(tmp_path):
         ("day,shops.version,version", ["31/01/24", "2.50", "1.10"]),
     ):
         model.predict(stardt.Star(folder), out=tmp_path / "scores.csv", keep=keep)
-        first = (tmp_path / "scores.csv").read_text("utf-8").splitlines()[1]
+        top, first, _ = (tmp_path / "scores.csv").read_text("utf-8").splitlines()
+        assert top.startswith("day,version,version_2,prediction" if keep else f"{long},version,")
         assert first.split(",")[:-3] == [*wanted, "true"]
 
 

@@ -1,12 +1,13 @@
 """`predict`, in SQL: into a table, a view, a file or a data frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from sqlglot import exp
 
 from stardt import log, names, sql
 from stardt.api import outputs
@@ -18,6 +19,7 @@ from stardt.model import scoring
 from stardt.sql import Expr
 from stardt.star.checks import check_root_key
 from stardt.star.definition import Definition
+from stardt.star.inferred import Place
 from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
 
@@ -42,7 +44,7 @@ class Request(Struct, frozen=True):
 
 class Chosen(Struct, frozen=True):
     rows: Definition
-    kept: list[tuple[int, str]]  # (role, column), the key's first
+    kept: list[Place]  # the key's first
     key: tuple[str, ...]
 
 
@@ -125,23 +127,42 @@ def _predictions(
     chosen = choose(here, request)
     rows = chosen.rows if lasting else here.for_now(chosen.rows, scoring.used_roles(here.model))
     log.progress(f"Scoring {here.roles[ROOT].table}")
-    number = here.engine.catalog.row_number
-    # A file's cells go into a file as they came: typed, +0123 would be 123, and 1.10 would be 1.1.
-    written = {
-        place: (role, own)
-        for place, (role, name) in enumerate(chosen.kept)
-        if as_text and not here.roles[role].derived
-        if (own := here.tables[role].columns[name].written)
-    }
-    hidden = [*written.values(), (ROOT, number)] if number else []
-    kept = [*chosen.kept, *hidden]
-    query = scoring.prediction_query(
-        here.model, rows, here.engine.dialect, kept, as_text, request.reason, stamps, not lasting
-    )
-    if number:  # a file's rows stay in their order
-        made, start = query.named_selects, len(chosen.kept)
-        shown = sql.columns([*made[:start], *made[len(kept) :]])
-        for place, copy in zip(written, made[start:], strict=False):
-            shown[made[place]] = sql.column(copy)
-        query = sql.select(shown, query).order_by(sql.column(number), copy=False)
+
+    def scores(kept: Sequence[Place]) -> exp.Select:
+        dialect = here.engine.dialect
+        return scoring.prediction_query(
+            here.model, rows, dialect, kept, as_text, request.reason, stamps, not lasting
+        )
+
+    if number := here.engine.catalog.row_number:
+        query = _like_the_file(here, scores, chosen.kept, number, as_text)
+    else:
+        query = scores(chosen.kept)
     return query, query.named_selects[: len(chosen.key)]
+
+
+def _like_the_file(
+    here: Located,
+    scores: Callable[[Sequence[Place]], exp.Select],
+    kept: Sequence[Place],
+    number: str,
+    as_text: bool,
+) -> exp.Select:
+    """With a file's order of rows, its whole names however long, and as text its own spellings.
+
+    Through their types, the phone number +0123 would be 123, and version 1.10 would be 1.1.
+    """
+    spelled = []
+    for role, name in kept:
+        written = here.tables[role].columns[name].written
+        spelled.append((role, written if written and as_text else name))
+    query = scores([(ROOT, number), *spelled])
+    made = query.named_selects[1:]
+    added = made[len(kept) :]
+    apart = names.distinct_names((name for _, name in kept), added)
+    own = [
+        name if role == ROOT and len(name.encode()) > names.NAME_BYTES else short
+        for (role, name), short in zip(kept, apart, strict=True)
+    ]
+    shown = dict(zip([*own, *added], map(sql.column, made), strict=True))
+    return sql.select(shown, query).order_by(sql.column(number), copy=False)

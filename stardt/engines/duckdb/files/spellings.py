@@ -63,6 +63,7 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 _FINE_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _ISO_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _DAY, _MONTH, _NAME = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"[A-Za-z]{3,9}"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 # Excel would read most of these years as 19xx, and DuckDB as 20xx.
 _UNCLEAR_YEAR = r"(?:[45]\d|6[0-8])"
 _YEAR = r"(?:\d{4}|[0-37-9]\d|69)"
@@ -136,6 +137,9 @@ SPELLINGS = (
     *_dates(rf"{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.\d\d\.{_YEAR}", "%d.%m."),
     *_dates(rf"{_DAY}[- /]{_NAME}[- /]{_YEAR}", "%d %b ", "%d %B "),
     *_dates(rf"{_NAME} {_DAY},? \d{{4}}", "%b %d ", "%B %d "),
+    *_dates(rf"[A-Za-z]{{3,6}}day, {_NAME} {_DAY}, \d{{4}}", "%A %B %d "),  # Excel's long date
+    *_dates(rf"{_DAY}(?i:{_MONTHS})\d{{4}}", "%d%b"),  # SAS and Stata
+    Spelling("DATE", r"\d{4}\.\d\d\.\d\d", partial(_parsed, ["%Y.%m.%d"])),
 )
 
 _CURRENCY = "[$€£¥₹]"
