@@ -8,6 +8,7 @@ from sqlglot import exp
 
 import stardt
 from tests.support.checks import grow
+from tests.support.ways import without_spark
 
 POSTGRES_SETTINGS = [
     "array_nulls=off",
@@ -43,6 +44,7 @@ def test_sqlglot_knows_every_argument_that_we_give_it():
     assert unknown <= {("Lambda", "colon")}  # which it renders, but does not declare
 
 
+@without_spark
 def test_no_setting_of_a_callers_connection_changes_a_model(db):
     db.run("""
         CREATE TABLE t AS SELECT 4611686018427387904 + i % 9 AS big, sin(i % 300) AS x,
@@ -65,6 +67,7 @@ def test_no_setting_of_a_callers_connection_changes_a_model(db):
             assert models(connection) == expected
 
 
+@without_spark
 def test_a_column_with_a_name_that_stardt_needs_is_not_overwritten(db):
     db.table("t", "stardt_digest int, y int", [(i % 2, i % 2) for i in range(10)])
     with pytest.raises(stardt.InputError, match="needs the name of the column stardt_digest"):

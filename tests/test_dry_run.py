@@ -8,6 +8,7 @@ import pytest
 import stardt
 from tests.support.cli import refuse, succeed
 from tests.support.shop import load_shop
+from tests.support.ways import without_spark
 
 POSTGRES_BYTES = """SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
                     WHERE relnamespace = pg_my_temp_schema() AND relkind = 'r'"""
@@ -45,6 +46,7 @@ def watched(db):
             yield star(connection, connection.cursor(), DUCKDB_BYTES)
 
 
+@without_spark
 def test_the_estimate_from_a_sample_is_near_the_space_that_training_takes(db, monkeypatch):
     rows = 30_000 if db.name == "postgres" else 250_000  # DuckDB takes memory in large blocks
     load(db, rows)
@@ -63,6 +65,7 @@ def test_the_estimate_from_a_sample_is_near_the_space_that_training_takes(db, mo
         assert 1 / 3 < plan.temp_bytes / max(sizes) < 4, learner
 
 
+@without_spark
 def test_a_narrow_filter_is_not_lost_in_the_sample(db, monkeypatch):
     load(db, 3000)
     monkeypatch.setattr("stardt.api.dry_run.SAMPLE_ROWS", 100)
@@ -70,6 +73,7 @@ def test_a_narrow_filter_is_not_lost_in_the_sample(db, monkeypatch):
     assert (plan.tables[0].rows, plan.sampled_share) == (20, 1)
 
 
+@without_spark
 @pytest.mark.parametrize(
     ("options", "ways"),
     [
@@ -96,6 +100,7 @@ def test_the_command_prints_the_plan_and_leaves_nothing(db, tmp_path, options, w
     assert "is the id of" in refuse(*command, "--target", "id")
 
 
+@without_spark
 def test_the_plan_of_an_index_names_it(db):
     stardt.build_index(load_shop(db), "late")
     plan = stardt.DecisionTree(index=f"{db.schema}.late").fit(db.star(), dry_run=True)

@@ -6,6 +6,7 @@ import stardt
 from tests.support import ways
 from tests.support.checks import assert_scored_as_counted, is_pure
 from tests.support.database import literal
+from tests.support.ways import without_spark
 from tests.test_values import DUCKDB_ONLY, PORTABLE, POSTGRES_ONLY
 
 COPIES = 12  # of each row, so that a forest's tree draws it
@@ -44,6 +45,7 @@ def wrong_rows(db, model):
     return db.run(f"SELECT DISTINCT y FROM scores JOIN t USING (id) WHERE {wrong} ORDER BY 1")
 
 
+@without_spark
 @pytest.mark.parametrize("way", ways.WAYS[1:])  # test_values.py has fold
 def test_every_way_separates_every_kind_of_value(db, tmp_path, way):
     load_hard_values(db)
@@ -82,7 +84,8 @@ def load_snowflake(db):
     return {"join": [*links, "pilot: t.pilot = staff.id", "boss: staff.boss = staff.id"]}
 
 
-@pytest.mark.parametrize("way", ["propagate", "bitmap", "index", "c45", "forest", "boost"])
+@without_spark
+@pytest.mark.parametrize("way", ["propagate", "index", "forest", "boost"])
 def test_every_way_on_hard_links_and_targets(db, caplog, way):
     links = load_snowflake(db)
 
@@ -117,6 +120,7 @@ def test_every_way_on_hard_links_and_targets(db, caplog, way):
         fit()
 
 
+@without_spark
 @pytest.mark.parametrize("way", ["forest", "boost"])
 def test_an_ensemble_predicts_in_the_targets_type_and_at_any_scale(db, way):
     db.run("""

@@ -26,7 +26,7 @@ LEFTOVERS = """
            (SELECT count(*) FROM pg_cursors),
            -- PgBouncer itself sets each client's application_name.
            ARRAY(SELECT name FROM pg_settings
-                 WHERE source = 'session' AND name <> 'application_name')
+                 WHERE setting <> reset_val AND source = 'session' AND name <> 'application_name')
 """
 
 
@@ -37,13 +37,13 @@ def shop(installed):
 
 
 def use_everything(db, folder, tracer=False):
-    """Each command that reads users' tables. Returns the models' nodes."""
+    """Each command that reads users' tables. Returns the nodes of each learner's model."""
     star = db.star("orders", "late", show_sql=tracer)
     models = [learner.fit(star) for learner in LEARNERS]
     assert star.inspect().root.rows == 200
     stardt.build_index(star, "late")
     stardt.refresh_index(db.source, f"{db.schema}.late", show_sql=tracer)
-    models.append(model := stardt.DecisionTree(index="late", jobs=2).fit(star, name="late"))
+    model = stardt.DecisionTree(index="late", jobs=2).fit(star, name="late")
     assert model.evaluate(star).accuracy == 1
     assert model.predict(star, into="scores") == model.predict(star, out=folder / "s.csv") == 200
     assert len(model.predict(star, frame="arrow")) == 200
@@ -60,7 +60,7 @@ def wait_until_gone(db):
 def test_all_works_through_pgbouncer_and_leaves_its_connections_clean(
     shop, tmp_path, monkeypatch, caplog, size
 ):
-    expected = use_everything(shop, tmp_path)
+    expected = [learner.fit(shop.star("orders", "late")).nodes() for learner in LEARNERS]
     if size == 1:
         monkeypatch.setattr("stardt.engines.postgres.engine.SECONDS_TO_JOIN", 0.05)
     with pgbouncer(shop.source, size) as url:
@@ -68,6 +68,11 @@ def test_all_works_through_pgbouncer_and_leaves_its_connections_clean(
         stardt.install(url)
         assert use_everything(pooled, tmp_path) == expected
         session_of(url, "CALL stardt.id3_bitmap('in_sql', 'shop.orders', 'late', ARRAY['kilos'])")
+        train = {"table": "shop.orders", "target": "late", "algorithm": "id3", "holdout": 0.2}
+        stardt.create_job(url, "nightly", {"train": train})
+        session_of(url, "CALL stardt.run_job('nightly')")
+        if size > 1:  # one connection holds the job's turn, and another trains
+            assert stardt.run_job(url, "nightly").status == "succeeded"
         with pytest.raises(stardt.InputError):
             grow(pooled.star("orders", "late", where="kilos < 0"))
         assert session_of(url) == [(0, 0, 0, [])]
@@ -88,8 +93,10 @@ def test_a_client_that_goes_away_behind_pgbouncer_stops_the_servers_work(shop, t
     shop.run(f"CREATE VIEW slow AS {SLEEPING}")
     asleep = f"SELECT 1 {OURS} AND wait_event = 'PgSleep'"
     with pgbouncer(shop.source, 1) as url:
-        for sent in (signal.SIGINT, signal.SIGKILL):
-            with training(Postgres(url, shop.schema), tmp_path / "m", tmp_path / "log") as process:
+        pooled = Postgres(url, shop.schema)
+        # A hold-out reads rows before the training's own transaction.
+        for sent, options in [(signal.SIGINT, []), (signal.SIGKILL, ["--holdout", "0.5"])]:
+            with training(pooled, tmp_path / "m", tmp_path / "log", *options) as process:
                 shop.wait_for(asleep)
                 process.send_signal(sent)
                 process.wait(30)
@@ -154,7 +161,7 @@ def test_writes_and_reloads_at_any_moment_leave_the_tree_of_one_snapshot(shop, m
         def meddle(statement, _):
             """Until the snapshot is fixed, a reload changes no row. After it, all is changed."""
             with other.cursor() as cursor, suppress(psycopg2.errors.LockNotAvailable):
-                if "set_config" in statement and not writes:
+                if "LOCK TABLE" in statement and not writes:
                     writes.append(statement)
                     cursor.execute("UPDATE orders SET kilos = -kilos, late = NOT late")
                     cursor.execute("UPDATE customers SET region_id = 1 - region_id")
@@ -164,7 +171,7 @@ def test_writes_and_reloads_at_any_moment_leave_the_tree_of_one_snapshot(shop, m
             star = shop.star("orders", "late", **options, show_sql=meddle)
             assert learner.fit(star).nodes() == nodes
             writes.pop()
-            meddle("set_config", 0)  # which puts the rows back
+            meddle("LOCK TABLE", 0)  # which puts the rows back
             writes.pop()
 
 

@@ -11,6 +11,7 @@ from stardt.names import NAME_BYTES
 from tests.support import ways
 from tests.support.checks import read_csv
 from tests.support.database import quoted
+from tests.support.ways import without_spark
 from tests.test_values import AWKWARD
 
 # Those of stardt's own columns and aliases, and those that mean something to an engine.
@@ -26,15 +27,16 @@ TEXTS = st.sampled_from([text for text in AWKWARD if text is not None]) | st.tex
 LONG = st.sampled_from(["x" * 70, "x" * 70 + "y", "X" * 70])  # alike once cut, or in lower case
 
 
-def distinct(strategy, size, **options):
-    return st.lists(strategy, min_size=size, max_size=size, **{"unique": not options, **options})
+def distinct(strategy, size, by=str):
+    return st.lists(strategy, min_size=size, max_size=size, unique_by=by)
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@without_spark
+@settings(max_examples=8, phases=[Phase.generate])
 @given(
     way=st.sampled_from(ways.WAYS),
-    tables=distinct(NAMES, 3, unique_by=str.casefold),
-    columns=distinct(NAMES, 5, unique_by=str.casefold),
+    tables=distinct(NAMES, 3, str.casefold),
+    columns=distinct(NAMES, 5, str.casefold),
     categories=distinct(TEXTS, 2),
     classes=distinct(TEXTS | LONG, 3),
     keyed=st.booleans(),

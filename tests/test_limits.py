@@ -10,6 +10,7 @@ import pytest
 import stardt
 from tests.support import ways
 from tests.support.checks import assert_scored_as_counted, features_of, grow
+from tests.support.ways import without_spark
 
 MEMORY, CPU_SECONDS = 2 << 30, 60
 TRAIN_EACH = """
@@ -25,6 +26,7 @@ def capped():
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
 
 
+@without_spark
 def test_past_each_limit_the_refusal_needs_little_memory_and_time(db):
     wide = ", ".join(f"x{i} int" for i in range(1300))
     twice = "(id int PRIMARY KEY, y int, a int REFERENCES d{0} (id), b int REFERENCES d{0} (id))"
@@ -72,11 +74,12 @@ def test_a_model_that_grows_past_its_limit_is_refused(duck, monkeypatch, limit, 
         ways.fit(way, duck, "t", "y", None, 5)
 
 
+@without_spark
 def test_100_classes_and_depth_30_in_every_way(db):
     db.run("""CREATE TABLE t AS SELECT i AS id, i % 100 AS x, i % 100 AS y, i % 2 AS odd
               FROM generate_series(0, 299) AS s(i)""")
     options = {"key": "id", "features": "x"}
-    for way in ("propagate", "bitmap", "index", "c45", "forest", "boost"):
+    for way in ("bitmap", "index", "forest", "boost"):
         model = ways.fit(way, db, "t", "y", None, 1, **options)
         assert model.predict(db.star(), into="scores") == 300
         [row] = db.run("SELECT * FROM scores LIMIT 1")

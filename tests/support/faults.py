@@ -29,10 +29,10 @@ def failure_of(db, lock, task, signal="pg_terminate_backend"):
 
 
 @contextmanager
-def training(db, out, log):
+def training(db, out, log, *options):
     """A process that trains on the view `slow`."""
     star = [db.source, "--schema", db.schema, "--table", "slow", "--target", "y"]
-    command = [sys.executable, "-m", "stardt", "train", *star, "--out", out, "--show-sql"]
+    command = [sys.executable, "-m", "stardt", "train", *star, *options, "--out", out, "--show-sql"]
 
     def hear_ctrl_c():  # a shell's background job starts deaf to it
         signal.signal(signal.SIGINT, signal.SIG_DFL)

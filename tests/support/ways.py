@@ -1,5 +1,6 @@
 """Every way to train: each strategy, and each learner."""
 
+import pytest
 from msgspec.structs import replace
 
 import stardt
@@ -8,6 +9,9 @@ from tests.support.checks import assert_scored_as_counted
 EXACT = ["fold", "propagate", "bitmap"]
 TREES = [*EXACT, "index", "max-bins", "id3", "c45"]
 WAYS = [*TREES, "regression", "forest", "boost"]
+
+# For tests whose types, keys or ways Spark does not have.
+without_spark = pytest.mark.parametrize("db", ["postgres", "duck"], indirect=True)
 
 
 def fit(way, db, table, classes, number, depth, jobs=None, **options):

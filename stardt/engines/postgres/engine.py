@@ -6,8 +6,9 @@ the root's pages and keeps temp tables of its own, all under one exported snapsh
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -212,7 +213,21 @@ class PostgresEngine(Engine):
             finally:
                 idle.put(connection)
 
-        return self._side_by_side([partial(run, self.dialect.render(q)) for q in queries])
+        with self._with_our_settings():
+            return self._side_by_side([partial(run, self.dialect.render(q)) for q in queries])
+
+    @contextmanager
+    def _with_our_settings(self) -> Iterator[None]:
+        """A training reads some rows before it begins, which must stop too if the client dies."""
+        if self._in_transaction or not self.access.works:
+            yield
+            return
+        try:
+            self._run(self._main, f"START TRANSACTION;\n{QUERIES['settings']}")
+            yield
+        finally:
+            if self._main.alive:
+                self._run(self._main, "COMMIT")  # which rolls back after an error
 
     def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
         # COALESCE with NULL turns a domain into its base type.
