@@ -11,7 +11,8 @@ def register(url: str, schema: str, folder: Path) -> None:
     with session_at(url) as spark:
         spark.sql(f"CREATE SCHEMA {schema}")
         for path in folder.glob("*.parquet"):
-            spark.catalog.createTable(f"{schema}.{path.stem}", str(path), "parquet")
+            # Through Connect, `catalog.createTable` would also fetch every row.
+            spark.sql(f"CREATE TABLE {schema}.{path.stem} USING parquet LOCATION ?", [str(path)])
 
 
 if __name__ == "__main__":

@@ -42,18 +42,11 @@ def _step(plan: dict) -> str:
 
 
 def traffic(events: Iterator[dict]) -> dict[str, Counter]:
-    """The figures of each step. The driver holds all that is broadcast for one statement."""
-    steps, statement_of, broadcasts = {}, {}, set()
-    figures, held = defaultdict(Counter), Counter()
+    """The figures of each step."""
+    steps, statement_of, figures = {}, {}, defaultdict(Counter)
     for event in events:
         if plan := event.get("sparkPlanInfo"):
             steps.setdefault(event["executionId"], _step(plan))
-            for node in (n for n in _nodes(plan) if n["nodeName"] == "BroadcastExchange"):
-                broadcasts |= {
-                    m["accumulatorId"] for m in node["metrics"] if m["name"] == "data size"
-                }
-        for accumulator, size in event.get("accumUpdates", ()):
-            held[event["executionId"]] += size * (accumulator in broadcasts)
         if statement := event.get("Properties", {}).get("spark.sql.execution.id"):
             statement_of |= dict.fromkeys(event.get("Stage IDs", ()), int(statement))
         if (task := event.get("Task Metrics")) and event["Stage ID"] in statement_of:
@@ -61,9 +54,6 @@ def traffic(events: Iterator[dict]) -> dict[str, Counter]:
             own.update({name: task[group][key] for name, (group, key) in FIGURES.items()})
             own["bytes to the driver"] += task["Result Size"]
             own["task CPU milliseconds"] += task["Executor CPU Time"] // 10**6
-    for statement, size in held.items():
-        own = figures[steps[statement]]
-        own["most bytes broadcast"] = max(own["most bytes broadcast"], size)
     return figures
 
 

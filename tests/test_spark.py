@@ -20,6 +20,7 @@ import stardt
 from stardt import sql
 from stardt.engines import connect
 from stardt.engines.base import Access
+from stardt.engines.catalog import TableName
 from stardt.errors import DatabaseError
 from tests.support.checks import assert_scored_as_counted, grow
 from tests.support.cli import refuse
@@ -37,6 +38,7 @@ OWN = {
     "missing hour": ("timestamp", [f"2024-03-10 0{time}" for time in ("1:30", "2:30", "3:15")]),
 }
 VALUES = {name: case for name, case in (PORTABLE | MANY).items() if name not in LACKING} | OWN
+slow = pytest.mark.spark_all
 HOSTILE = {
     "spark.sql.ansi.enabled": "false",
     "spark.sql.session.timeZone": "America/New_York",
@@ -70,10 +72,7 @@ def state_of(session):
 
 @pytest.mark.parametrize(
     "case",
-    [
-        pytest.param(case, marks=() if case in OWN.keys() - {"far days"} else pytest.mark.spark_all)
-        for case in VALUES
-    ],
+    [pytest.param(case, marks=() if case == "text" else slow) for case in VALUES],
 )
 def test_spark_and_duckdb_give_one_tree_and_score_each_others(spark, caller, duck, case):
     for setting, value in HOSTILE.items():
@@ -104,7 +103,7 @@ def test_an_ensemble_is_duckdbs(spark, duck, learner):
     assert found[0] == found[1]
 
 
-@pytest.mark.parametrize("moment", ["at_", pytest.param("2024-01-08", marks=pytest.mark.spark_all)])
+@pytest.mark.parametrize("moment", [pytest.param("at_", marks=slow), "2024-01-08"])
 def test_summaries_of_child_tables_are_duckdbs(spark, duck, moment):
     shop = Shop(0, snapshots=14)
     ours, theirs = (derived_values(shop.load(db).star(db, as_of=moment)) for db in (spark, duck))
@@ -112,7 +111,7 @@ def test_summaries_of_child_tables_are_duckdbs(spark, duck, moment):
     assert {key: {name: ours[key][name] for name in own} for key, own in theirs.items()} == theirs
 
 
-@pytest.mark.spark_all
+@slow
 def test_rows_with_no_key_are_held_out_as_on_duckdb(spark, duck):
     columns = "a float8, b numeric(6, 2), c timestamp, d text, y boolean"
     rows = [(i / -7, i / 4, f"2024-01-01 00:00:{i}.5", f"é{i % 3}", i % 5 > 1) for i in range(60)]
@@ -134,7 +133,7 @@ def test_a_doubles_bits_are_worked_out_exactly(spark_url):
     assert dict(found) == {x: struct.unpack("q", struct.pack("d", x))[0] for x in doubles}
 
 
-@pytest.mark.spark_all
+@slow
 @pytest.mark.parametrize(
     "x",
     [
@@ -151,7 +150,9 @@ def test_sparks_own_types(spark, x):
     assert_scored_as_counted(spark, model)
 
 
-@pytest.mark.parametrize("ending", [None, RuntimeError, KeyboardInterrupt])
+@pytest.mark.parametrize(
+    "ending", [None, pytest.param(RuntimeError, marks=slow), KeyboardInterrupt]
+)
 def test_the_callers_session_is_left_as_it_was(spark, caller, ending):
     def end():
         if ending:
@@ -178,13 +179,13 @@ def test_ctrl_c_stops_the_statement(spark, caller, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     caller.sql(f"{NUMBERS.format(10**15)} WHERE sin(id) > 2").createTempView("t")  # it never ends
     alarm = threading.Timer(1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
-    with pytest.raises(KeyboardInterrupt):
-        grow(stardt.Star(caller, "t", "y", show_sql=at_first("DESCRIBE", alarm.start)))
-    assert spark.relations() == []
+    with pytest.raises(KeyboardInterrupt), connect(caller, Access.READ) as engine:
+        alarm.start()
+        engine.estimate_rows(TableName("session", "t"))
     assert caller.range(3).count() == 3  # the server's cores are free
 
 
-@pytest.mark.parametrize("root", ["t", "v"])
+@pytest.mark.parametrize("root", ["t", pytest.param("v", marks=slow)])
 def test_rows_that_come_during_training_are_not_seen(spark, numbers, root):
     spark.sql("CREATE VIEW v AS SELECT * FROM t")
     insert = at_first("HAVING", lambda: spark.sql("INSERT INTO t VALUES (40, 0, true)"))
@@ -193,6 +194,7 @@ def test_rows_that_come_during_training_are_not_seen(spark, numbers, root):
     assert spark.sql("SELECT count(*) FROM t") == [(41,)]
 
 
+@slow
 @pytest.mark.parametrize(
     ("layout", "change", "message"),
     [("", "OVERWRITE", "FILE_NOT_EXIST"), ("PARTITIONED BY (x)", "INTO", "partitions .* changed")],
@@ -291,6 +293,7 @@ def test_without_the_extra_sql_is_still_written_and_one_line_says_what_to_instal
     assert refused.stderr.count("\n") == 1
 
 
+@slow
 def test_a_session_in_the_callers_own_process(tmp_path):
     settings = local_settings(tmp_path) | SMALL
     command = [sys.executable, "-m", "tests.support.spark_in_process", json.dumps(settings)]

@@ -6,6 +6,8 @@ import pytest
 
 REPRESENTATIVE = [
     r"test_exactness.py::test_random_snowflake_on_the_paths_of_a_huge_one\[spark-101\]",
+    "test_scoring.py::test_a_table_a_view_and_a_file_hold_the_same",
+    r"test_values.py::test_every_value_gets_the_bin_that_numpy_gives",
 ]
 GAPS = {
     "Spark has no bitmaps": [

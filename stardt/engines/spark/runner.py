@@ -24,8 +24,9 @@ class Runner:
         self, source: Any, traced: Callable[[str], AbstractContextManager[None]], undo: ExitStack
     ) -> None:
         self._traced = traced
-        self.session = open_session(source, undo)
         self._threads = undo.enter_context(ThreadPoolExecutor(STATEMENTS_AT_ONCE, THREADS))
+        # It is closed first, which frees a thread whose statement Spark has failed to stop.
+        self.session = open_session(source, undo)
 
     def run_each(self, statements: Sequence[str], read: Callable[[Any], T]) -> list[T]:
         """What `read` makes of each statement's data frame."""
