@@ -426,6 +426,10 @@ def test_a_filter_that_fools_the_planner_does_not_summarise_for_each_row(postgre
     assert re.search(r"Seq Scan on c .* loops=1\)", plan)
     assert "Nested Loop Left Join" not in plan
 
+    postgres.run("CREATE VIEW v AS SELECT * FROM t WHERE id % 1 = 0 AND id % 1 + 1 = 1")
+    seen = "SELECT current_setting('enable_nestloop') = 'off'"
+    assert model.evaluate(postgres.star("v", where=f"({seen})")).rows == 3000
+
 
 def test_a_child_may_be_dated_by_its_dimension(db):
     shop = Shop(6).load(db)

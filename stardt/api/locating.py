@@ -72,6 +72,8 @@ class Located(Struct, frozen=True):
             self.engine.catalog.load(expression.tables)
             self._need((reference.role, reference.column) for reference in expression.references)
         self.engine.begin(self.roles.sources([ROOT, *dimensions]))
+        if not self.roles.plain(dimensions):  # a root that is a view may seem to have one row
+            self.engine.expect_long_joins()
         check_links(self.engine, self.roles, self.tables, dimensions)
         return dimensions
 

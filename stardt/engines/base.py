@@ -105,6 +105,9 @@ class Engine(ABC):
     def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
         """The type of a query's one column, and the engine's name for it."""
 
+    def expect_long_joins(self) -> None:  # noqa: B027 (most engines need not be told)
+        """After `begin`: no join is to read one side again for each row of the other."""
+
     def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
         """For each connection, the test for its part of the root's rows.
 

@@ -236,6 +236,9 @@ class PostgresEngine(Engine):
         [(declared, *base)] = self._run(self._main, QUERIES["type"], {"type": oid})
         return declared, column_type(*base)
 
+    def expect_long_joins(self) -> None:
+        self._on_each(self._run, [QUERIES["hash_joins_only"]])
+
     def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
         count = len(self._connections)
         if count > 1 and not self._root_pages:  # a view has no pages, so each reads all of it
@@ -269,12 +272,12 @@ class PostgresEngine(Engine):
         self, label: str, *queries: Expr, key: Sequence[str] = (), bits: Sequence[str] = ()
     ) -> WorkTable:
         if not self._made:
-            self._on_each(self._run, [QUERIES["hash_joins_only"]])
+            self.expect_long_joins()
         return self._fill(label, queries, key, bits)
 
     def store_few(self, label: str, query: Expr) -> WorkTable:
         table = self._fill(label, [query], (), ())
-        self._on_each(self._run, [QUERIES["hash_joins_only"]])
+        self.expect_long_joins()
         return table
 
     def _fill(
