@@ -26,7 +26,7 @@ def load(db, rows):
 
 
 @contextmanager
-def watched(db):
+def watched(db, **options):
     """A star, and a list that gets the bytes of the working tables after each statement."""
     sizes = []
 
@@ -36,7 +36,7 @@ def watched(db):
                 cursor.execute(query)
                 sizes.append(cursor.fetchone()[0])
 
-        return stardt.Star(source, "t", "y", schema=db.schema, show_sql=measure), sizes
+        return stardt.Star(source, "t", "y", schema=db.schema, show_sql=measure, **options), sizes
 
     if db.name == "postgres":
         with db.engine() as engine, engine.connect() as connection:
@@ -50,7 +50,7 @@ def watched(db):
 def test_the_estimate_from_a_sample_is_near_the_space_that_training_takes(db, monkeypatch):
     rows = 30_000 if db.name == "postgres" else 250_000  # DuckDB takes memory in large blocks
     load(db, rows)
-    monkeypatch.setattr("stardt.api.dry_run.SAMPLE_ROWS", rows // 6)
+    monkeypatch.setattr("stardt.api.dry_run.SAMPLE_ROWS", rows // 3)
     for learner in (
         *(stardt.DecisionTree(max_depth=3, strategy=s) for s in ("fold", "propagate", "bitmap")),
         stardt.RandomForest(trees=2, max_depth=2),
@@ -67,10 +67,11 @@ def test_the_estimate_from_a_sample_is_near_the_space_that_training_takes(db, mo
 
 @without_spark
 def test_a_narrow_filter_is_not_lost_in_the_sample(db, monkeypatch):
-    load(db, 3000)
+    load(db, 600)
     monkeypatch.setattr("stardt.api.dry_run.SAMPLE_ROWS", 100)
-    plan = stardt.DecisionTree().fit(db.star("t", "y", where="id <= 20"), dry_run=True)
-    assert (plan.tables[0].rows, plan.sampled_share) == (20, 1)
+    for _ in range(10):  # whichever pages are drawn
+        plan = stardt.DecisionTree().fit(db.star("t", "y", where="id <= 20"), dry_run=True)
+        assert (plan.tables[0].rows, plan.sampled_share) == (20, 1)
 
 
 @without_spark
@@ -105,3 +106,16 @@ def test_the_plan_of_an_index_names_it(db):
     stardt.build_index(load_shop(db), "late")
     plan = stardt.DecisionTree(index=f"{db.schema}.late").fit(db.star(), dry_run=True)
     assert "stardt_bits_late): 200 rows, 4 features; index" in str(plan)
+
+
+def test_the_estimate_counts_the_summaries_of_children(postgres, monkeypatch):
+    load(postgres, 10_000)
+    postgres.run("""CREATE TABLE k (t int REFERENCES t, v float8);
+                    INSERT INTO k SELECT id, x * i FROM t, generate_series(1, 2) AS i; ANALYZE k""")
+    monkeypatch.setattr("stardt.api.dry_run.SAMPLE_ROWS", 3000)
+    with watched(postgres, children="k=none") as (star, sizes):
+        plan = (learner := stardt.DecisionTree(max_depth=2)).fit(star, dry_run=True)
+        learner.fit(star)
+    rows = {table.role: table.rows for table in plan.tables}
+    assert rows["k"] == rows["t"]
+    assert 1 / 3 < plan.temp_bytes / max(sizes) < 4

@@ -67,7 +67,8 @@ def plan_of(engine: Engine, spec: StarSpec, request: Request) -> TrainingPlan:
     elif plan.collapse and not (bitmaps or request.draws_rows):
         rows //= WORTH_COLLAPSING
     connections = len(engine.shards(roles.aliases[ROOT]))
-    space = Space(engine.dialect, seen, settings, plan).total(rows, connections, request.draws_rows)
+    space = Space(engine.dialect, seen, settings, plan)
+    size = space.total(rows, connections, request.draws_rows) + space.stored(star.definition)
 
     def planned(role: int) -> PlannedTable:
         way = "scan" if role == ROOT else "propagate" if role in plan.propagated else "fold"
@@ -81,7 +82,7 @@ def plan_of(engine: Engine, spec: StarSpec, request: Request) -> TrainingPlan:
 
     task = "regression" if census.scale else "classification"
     tables = list(map(planned, [ROOT, *plan.dimensions]))
-    return TrainingPlan(settings.algorithm, task, tables, connections, space, seen.share)
+    return TrainingPlan(settings.algorithm, task, tables, connections, size, seen.share)
 
 
 def _on_index(engine: Engine, spec: StarSpec, request: Request) -> TrainingPlan:

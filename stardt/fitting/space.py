@@ -9,12 +9,14 @@ from stardt.counting.bitmaps.index import last_code
 from stardt.counting.planner import Plan
 from stardt.engines.dialect import Dialect
 from stardt.learning.settings import Settings
+from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.survey.features import Feature
 from stardt.survey.survey import Survey
 
 NUMBER = 8  # bytes of a position, a measure, a margin or a packed word
 ROW_HEADER = 32  # where a table is stored by rows: its header, its pointer and its padding
+KEY_COLUMNS = 3  # beside the features, in a copy of one of the user's tables
 REFINED_SHARE = 0.5  # of the rows, which are copied to find exact thresholds
 
 
@@ -36,6 +38,16 @@ class Space:
             row += REFINED_SHARE * (self._header + 3 * NUMBER + self._measures())
         counts = sum(self._propagated(role, rows, connections) for role in self._plan.propagated)
         return int(connections * each + rows * row + counts)
+
+    def stored(self, star: Definition) -> int:
+        """What the survey stores: derived roles, and a root that needs them or has no key."""
+        stored = [role for role in self._plan.dimensions if star.roles[role].needs_query]
+        stored += [ROOT] * bool(stored or (star.identity and star.identity.numbered))
+        return sum(
+            self._census.table_rows.get(role, self._census.rows)
+            * (self._header + NUMBER * (KEY_COLUMNS + sum(f.role == role for f in self._features)))
+            for role in stored
+        )
 
     def _measures(self) -> int:
         return NUMBER * (1 + 3 * bool(self._census.scale) + bool(self._census.weights))

@@ -7,7 +7,8 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.sql import Expr
 from stardt.star.resolve import ResolvedStar
-from stardt.star.roles import ROOT
+from stardt.star.roles import ROOT, Roles
+from stardt.survey.census import Census
 
 
 def sampled(engine: Engine, star: ResolvedStar, rows: int) -> tuple[ResolvedStar, float]:
@@ -27,6 +28,19 @@ def sampled(engine: Engine, star: ResolvedStar, rows: int) -> tuple[ResolvedStar
         return star, 1
     names = [column.name for column in star.found.tables[ROOT].columns.values() if column.readable]
     stored = engine.store("sample", select(sql.columns(names, alias), share))
+    if stored.rows < rows / 2:  # those that pass lie in few pages, and the draw missed them
+        engine.release(stored)
+        return star, 1
     roles = roles.with_root(TableName(stored.schema, stored.name))
     definition, found = replace(star.definition, roles=roles), replace(star.found, roles=roles)
     return replace(star, definition=definition, found=found), share
+
+
+def scaled_up(census: Census, roles: Roles, share: float) -> Census:
+    """From that share of the root. A derived role has rows only for those that ask for them."""
+    reached = {role: round(rows / share) for role, rows in census.reached.items()}
+    table_rows = {
+        role: round(rows / share) if roles[role].needs_query else rows
+        for role, rows in census.table_rows.items()
+    }
+    return replace(census, reached=reached, table_rows=table_rows)

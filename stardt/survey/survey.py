@@ -17,7 +17,7 @@ from stardt.survey.classes import check_classes, check_not_key
 from stardt.survey.condensing import condense
 from stardt.survey.features import BitmapChoice, Features, profile_features
 from stardt.survey.repeats import store_numbered
-from stardt.survey.sampling import sampled
+from stardt.survey.sampling import sampled, scaled_up
 from stardt.survey.weights import ClassWeight, with_classes
 
 
@@ -60,7 +60,7 @@ def survey(
         census = replace(census, weights=weights)
     candidates = star.selection.candidates
     log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
-    whole = replace(census, reached={role: round(n / share) for role, n in census.reached.items()})
+    whole = scaled_up(census, star.found.roles, share)
     choice = bitmap_choice and bitmap_choice(rows, whole)
     features = profile_features(engine, rows, candidates, census, max_bins, choice)
     if share < 1:  # only now, since no other connection has the sample
