@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from stardt.api.index_training import open_index
 from stardt.api.request import Request
-from stardt.api.training import open_index, open_star, survey_star
+from stardt.api.training import open_star, survey_star
 from stardt.counting.layout import Layout
 from stardt.counting.planner import WORTH_COLLAPSING, Planner
 from stardt.engines.base import Engine

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 from numpy import generic
 
 from stardt import names
+from stardt.api.index_training import train_on_index
 from stardt.api.model import Model, Training
 from stardt.api.request import Request
 from stardt.api.star import Star
-from stardt.api.training import train, train_on_index
+from stardt.api.training import train
 from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable

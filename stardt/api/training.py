@@ -1,12 +1,12 @@
 """Training from end to end: resolve the star, survey it, and hand it to the way of fitting."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from msgspec.structs import asdict, replace
 
-from stardt import log
-from stardt.api.limits import check_columns, check_size
+from stardt.api.limits import check_branches, check_columns, check_size
+from stardt.api.remarks import remarks_on
 from stardt.api.request import Request
 from stardt.counting.bitmaps.building import check_unweighted, pack_rows
 from stardt.counting.bitmaps.clustering import ClusteringCounter, Grow, guessed_index
@@ -17,25 +17,17 @@ from stardt.engines.base import Engine
 from stardt.errors import DatabaseError, InputError
 from stardt.fitting.problem import Fit, Problem
 from stardt.fitting.single import fit_tree
-from stardt.indexes import tables
-from stardt.indexes.choosing import check_agrees, chosen_features
-from stardt.indexes.contents import damaged
-from stardt.indexes.opening import OpenIndex
 from stardt.learning.ensembles import Boosting, Forest
 from stardt.learning.grower import Grower
 from stardt.learning.nodes import Node
-from stardt.learning.settings import MOST_BRANCHES, Settings
+from stardt.learning.settings import Settings
 from stardt.model import tree
 from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.naming import remarks_on_links
 from stardt.star.resolve import ResolvedStar, StarSpec, resolve
-from stardt.survey.census import Census
-from stardt.survey.classes import check_classes
-from stardt.survey.features import Feature
 from stardt.survey.scale import with_task
 from stardt.survey.survey import Survey, survey
-from stardt.values import NUMBERS
 
 
 def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[ResolvedStar, Settings]:
@@ -115,7 +107,7 @@ def _train(
         return ClusteringCounter(engine, rows, index, every_bin, depth)
 
     fit = _fit(problem, request, counter)
-    return _model(star.definition, problem, request, fit, {}), problem.remarks
+    return model_of(star.definition, problem, request, fit, {}), problem.remarks
 
 
 def _fit(problem: Problem, request: Request, counter: Callable[[], Counter]) -> Fit:
@@ -135,7 +127,7 @@ def _fit(problem: Problem, request: Request, counter: Callable[[], Counter]) -> 
     return fit_tree(problem, counter)
 
 
-def _model(
+def model_of(
     star: Definition, problem: Problem, request: Request, fit: Fit, more: Mapping[str, str]
 ) -> Fitted:
     """`more` is recorded beside the options."""
@@ -156,42 +148,6 @@ def _model(
     return replace(model, star=replace(star, roles=star.roles.keeping(used)))
 
 
-def open_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[OpenIndex, Settings]:
-    """As `open_star` and `survey_star`, from what the index says of itself."""
-    settings = request.settings
-    index = tables.find(engine, str(request.index))
-    if index.bits not in engine.catalog.tables:
-        raise damaged(str(index), f"{index.bits} is gone")
-    engine.begin(index.tables)
-    contents = tables.read(engine, index)
-    check_agrees(contents, spec, settings.max_bins, str(index))
-    star, bins, every_bin = contents.star, contents.recipe.max_bins, settings.traits.multiway_ranges
-    if every_bin and bins > MOST_BRANCHES:
-        raise InputError(
-            f"the index {index} has {bins:,} bins, and {settings.algorithm} makes a branch for "
-            f"each, up to {MOST_BRANCHES}; build one with a smaller --max-bins"
-        )
-    settings = replace(settings, max_bins=bins)
-    opened = OpenIndex(index, contents, chosen_features(contents, spec, str(index)))
-    check_classes(star, opened.census.classes, bool(request.task))
-    check_branches(star, opened.features, settings)
-    return opened, settings
-
-
-def train_on_index(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, list[str]]:
-    """As `train`, reading nothing but the index's two tables."""
-    opened, settings = open_index(engine, spec, request)
-    index, contents, every_bin = opened.name, opened.contents, settings.traits.multiway_ranges
-    star, census, features = contents.star, opened.census, opened.features
-    problem = Problem(engine, star, census, features, settings)
-    problem.remark(f"Using the index {index}, which holds the rows as of {contents.as_of}.")
-    for remark in remarks_on(star, census, features, request.task):
-        problem.remark(remark)
-    fit = fit_tree(problem, partial(opened.counter, engine, request.jobs, every_bin))
-    more = {"index": str(index), "index_as_of": contents.as_of}
-    return _model(star, problem, request, fit, more), problem.remarks
-
-
 def guesser(settings: Settings) -> Grow:
     """What grows the tree, on a sample, by which an index is laid out."""
 
@@ -200,41 +156,3 @@ def guesser(settings: Settings) -> Grow:
         Grower(counter, [Node(0, 0, stats)], rough).grow()
 
     return guess
-
-
-def check_branches(definition: Definition, features: Sequence[Feature], settings: Settings) -> None:
-    traits = settings.traits
-    for feature in features:
-        multiway = (
-            traits.multiway_categories if feature.bins.categorical else traits.multiway_ranges
-        )
-        if multiway and (values := len(feature.bins.low)) > MOST_BRANCHES:
-            name = definition.roles.feature_name(feature.role, feature.column)
-            raise InputError(
-                f"{name} has {values:,} values, and {settings.algorithm} makes a branch for each, "
-                f"up to {MOST_BRANCHES}; leave it out with --exclude, or use --algorithm cart"
-            )
-
-
-def remarks_on(
-    definition: Definition, census: Census, features: Sequence[Feature], task: str | None
-) -> Iterator[str]:
-    roles, target = definition.roles, definition.target
-    classes = len(census.classes.labels)
-    if census.scale and not task:
-        yield "The target has fractions, so this is regression."
-    elif target and target.type.kind in NUMBERS and not task:
-        yield f"The target's whole numbers are taken as {log.counted(classes, 'class', 'classes')}."
-    if census.unlabelled:
-        yield f"Left out of training: {log.counted(census.unlabelled, 'row')} whose target is NULL."
-    if census.weightless:
-        yield f"Left out of training: {log.counted(census.weightless, 'row')} of weight zero."
-    for role, gaps in census.gaps.items():
-        if (gaps.orphans or gaps.null_keys) and not roles[role].computed:
-            yield f"{roles[role].name} is missing for {gaps}; such rows stay in training."
-    if census.scale and census.scale.least == census.scale.greatest:
-        yield "The target has one value, so the tree is one leaf."
-    elif classes == 1 and not census.scale:
-        yield "The target has one class, so the tree is one leaf."
-    elif not features:
-        yield "No usable column varies, so the tree is one leaf; `stardt inspect` says why."

@@ -12,11 +12,8 @@ from stardt.engines.base import Access, Engine, Tracer
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 
-DIALECTS = {
-    "postgres": "Postgres",
-    "duckdb": "DuckDB",
-    "spark": "Spark",
-}  # and their classes' names
+# Each engine's package, and how the names of its classes begin.
+DIALECTS = {"postgres": "Postgres", "duckdb": "DuckDB", "spark": "Spark"}
 
 
 def _part(engine: str, part: str) -> Any:
