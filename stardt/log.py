@@ -1,8 +1,16 @@
 """What stardt says while it works, through the standard `logging` module."""
 
 import logging
+import re
 
 logger = logging.getLogger("stardt")
+
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028\u2029"  # controls and line breaks
+    r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u206f"  # these reorder the text around them
+    r"\xad\u200b\u2060-\u2064\ufeff\ufff9-\ufffb"  # invisible, so two values would look alike
+    r"\ud800-\udfff\ufffe\uffff]"  # not text
+)
 
 
 def progress(message: str) -> None:
@@ -16,10 +24,8 @@ def remark(message: str) -> None:
 
 
 def printable(text: str) -> str:
-    """Escape control characters, so that a user's value cannot steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    """Escape what would let a user's value steer a terminal, or mislead its reader."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def cells(text: str) -> int:

@@ -39,6 +39,16 @@ def test_text_rules_and_nodes(db):
     assert model.importances == pytest.approx({"regions.name": 0.625, "orders.kilos": 0.375})
 
 
+def test_only_what_can_steer_or_mislead_a_terminal_is_escaped(duck):
+    shown = {
+        text: text for text in ["👩\u200d🔬", "\u0645\u06cc\u200c\u0631", "1\xa0000", "\U0001fae9"]
+    }
+    shown |= {"a\u202eb": r"a\u202eb", "a\u200b": r"a\u200b", "\x9b2J": r"\x9b2J"}
+    duck.table("t", "x int, y text", list(enumerate(shown)) * 2)
+    drawn = str(grow(duck.star("t", "y"), algorithm="id3"))
+    assert [text for text in shown.values() if text not in drawn] == []
+
+
 def test_figures_line_up_after_wide_and_control_characters(duck):
     values = ["東京都", "e\u0301", "🌧", "\x1b[2J", "plain"]
     duck.table("t", "x text, y text", [(v, f"{v}!") for v in values] + [("plain", "plain!")])

@@ -7,6 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import stardt
+from stardt.log import printable
 from stardt.names import NAME_BYTES
 from tests.support import ways
 from tests.support.checks import read_csv
@@ -64,7 +65,7 @@ def test_names_and_values_stay_themselves(
     nodes = list(csv.DictReader(io.StringIO(model.show("nodes"), newline="")))
     assert len(nodes) == len(model.nodes())
     for format_ in ("text", "rules"):
-        assert all(line.isprintable() for line in model.show(format_).split("\n"))
+        assert all(line == printable(line) for line in model.show(format_).split("\n"))
     assert len(db.run(model.show("sql"))) == len(rows)
 
     expected = {row[0]: row[-1] for row in rows}
