@@ -3,7 +3,6 @@
 import ast
 from pathlib import Path
 
-import pytest
 from sqlglot import exp
 
 import stardt
@@ -68,7 +67,9 @@ def test_no_setting_of_a_callers_connection_changes_a_model(db):
 
 
 @without_spark
-def test_a_column_with_a_name_that_stardt_needs_is_not_overwritten(db):
-    db.table("t", "stardt_digest int, y int", [(i % 2, i % 2) for i in range(10)])
-    with pytest.raises(stardt.InputError, match="needs the name of the column stardt_digest"):
-        stardt.RandomForest().fit(db.star("t", "y"))
+def test_columns_named_like_stardts_own_keep_their_values(db):
+    own = [f"stardt_{name}" for name in ("digest", "repeat", "feature_0", "sum_0", "chance_0")]
+    rows = [(i % 2, 6, 7, 8, 9, i % 2) for i in range(40)]
+    db.table("t", ", ".join(f"{name} int" for name in [*own, "y"]), rows)
+    stardt.RandomForest(trees=2).fit(db.star("t", "y")).predict(db.star(), into="scores", keep=own)
+    assert sorted(db.run(f"SELECT {', '.join(own)}, prediction FROM scores")) == sorted(rows)

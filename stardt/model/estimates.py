@@ -14,7 +14,6 @@ from stardt.model.routing import by_leaf
 from stardt.model.tree import Fitted, Tree
 from stardt.sql import Expr, Operand
 
-# Users' columns may be carried beside these, so all have the prefix.
 ESTIMATE = "stardt_estimate"
 PREDICTED = "stardt_predicted"  # the place of the likeliest class
 _LEAST_EXPONENT = -100  # PostgreSQL's exp() fails where it would underflow

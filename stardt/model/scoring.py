@@ -73,20 +73,19 @@ def prediction_query(
     own = names.distinct_names(["prediction", *["leaf"] * (not model.is_ensemble), *chances])
     own += ["reason"] * reason
     kept_names = names.distinct_names((column for _, column in kept), [*own, *(stamps or ())])
-    columns = {
-        name: rows.roles.column(*place) for name, place in zip(kept_names, kept, strict=True)
-    }
+    # Users' names come only at the top, where none of ours can hide them.
+    columns = {f"stardt_carried_{i}": rows.roles.column(*place) for i, place in enumerate(kept)}
+    results = dict(zip(kept_names, sql.columns(columns).values(), strict=True))
     needed = used_roles(model) | {role for role, _ in kept}
     if model.is_ensemble:
         read = rows.rows(dialect, columns | estimates.feature_columns(model, dialect), roles=needed)
-        source, joins = estimates.estimates(model, dialect, read, kept_names, whole), []
-        results = sql.columns(kept_names)
+        source, joins = estimates.estimates(model, dialect, read, list(columns), whole), []
         results |= zip(own, _combined(model, dialect, as_text), strict=True)
     else:
         source = rows.rows(dialect, {**columns, "leaf": leaf(model, dialect)}, roles=needed)
         if whole:  # or the join would walk the tree twice: to hash the leaf, and to compare it
             source = dialect.fence(source)
-        results = sql.columns(kept_names, "t") | sql.columns(own, "leaves")
+        results |= sql.columns(own, "leaves")
         leaves = sql.values(_leaves(model, dialect, as_text, reason), "leaves", own)
         joins = [sql.join(leaves, sql.equal(sql.column("leaf", "t"), results["leaf"]))]
     if model.classes and not as_text:

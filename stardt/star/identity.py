@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from sqlglot import exp
 
-from stardt import sql
+from stardt import names, sql
 from stardt.engines.catalog import Table
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
@@ -19,7 +19,6 @@ from stardt.star.roles import ROOT, Roles
 from stardt.values import ColumnType, Kind
 
 HASH_RANGE = 2**31 - 1  # a hash is at least 0, and less than this
-NUMBERS = ("stardt_digest", "stardt_repeat")  # the columns that `numbered` adds to a root
 
 # Far from any power of two, so that keys packed from bit fields stay apart, and small enough for
 # a bigint to hold their squares.
@@ -54,10 +53,16 @@ class Identity(Struct, frozen=True):
         )
         return Identity(tuple(parts), numbered=not key)
 
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that `numbered_root` adds."""
+        taken = (part.expression.text for part in self.parts)
+        return names.distinct_names(["stardt_digest", "stardt_repeat"], taken)
+
     def values(self, roles: Roles, dialect: Dialect) -> list[Expr]:
         """What differs between any two rows. If `numbered`, select it from `numbered_root`."""
         if self.numbered:
-            return [roles.column(ROOT, name) for name in NUMBERS]
+            return [roles.column(ROOT, name) for name in self.numbers]
         return [part.expression.sql(roles, dialect) for part in self.parts]
 
     def hash(self, roles: Roles, dialect: Dialect, seed: int) -> Expr:
@@ -67,12 +72,12 @@ class Identity(Struct, frozen=True):
         return sql.remainder(self._digest(roles, dialect, seed), HASH_RANGE)
 
     def numbered_root(self, roles: Roles, dialect: Dialect, used: Iterable[Expression]) -> Expr:
-        """A query for the root, with NUMBERS. No filter is applied first, so none changes them."""
-        digest, repeat = NUMBERS
+        """A query for the root, with `numbers`. No filter comes first, so none changes them."""
+        digest, repeat = self.numbers
         read = [*(part.expression for part in self.parts), *used]
         read += [roles.moment.expression] if roles.moment else []
-        names = dict.fromkeys(r.column for e in read for r in e.references if r.role == ROOT)
-        columns = sql.columns(names, roles.aliases[ROOT])
+        own = dict.fromkeys(r.column for e in read for r in e.references if r.role == ROOT)
+        columns = sql.columns(own, roles.aliases[ROOT])
         columns[digest] = self._digest(roles, dialect, 0)
         number = sql.window(sql.call("row_number"), [sql.column(digest)])
         digested = dialect.fence(sql.select(columns, roles.table(ROOT)))
