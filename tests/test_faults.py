@@ -175,6 +175,48 @@ def test_writes_and_reloads_at_any_moment_leave_the_tree_of_one_snapshot(shop, m
             writes.pop()
 
 
+IN_SUBQUERY = "customer_id IN (WITH few AS (SELECT id FROM D) SELECT id FROM few)"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"where": IN_SUBQUERY}, {"join": "orders.customer_id = d.id", "features": "d.region_id"}],
+    ids=["subquery", "column grants"],
+)
+@pytest.mark.parametrize(
+    "reload",
+    [
+        "TRUNCATE d; INSERT INTO d TABLE customers",
+        "DROP TABLE d; CREATE TABLE d AS TABLE customers",
+    ],
+    ids=["truncated", "replaced"],
+)
+def test_a_reload_under_way_when_the_snapshot_is_taken_is_seen_whole(shop, options, reload):
+    shop.run("""
+        CREATE TABLE d AS TABLE customers; REVOKE SELECT ON d FROM CURRENT_USER;
+        GRANT SELECT (id, region_id, age) ON d TO CURRENT_USER""")
+    with shop.engine() as engine, shop.connect() as other, ThreadPoolExecutor() as threads:
+        expected, commits = grow(stardt.Star(engine, "orders", "late", **options)).nodes(), []
+
+        def meddle(statement, _):
+            if statement.startswith("BEGIN") and not commits:
+                other.cursor().execute(reload)
+                commits.append(threads.submit(lambda: (shop.wait_for(WAITING), other.commit())))
+
+        star = stardt.Star(engine, "orders", "late", **options, show_sql=meddle)
+        assert grow(star).nodes() == expected
+        commits[0].result()
+
+
+def test_a_reload_that_a_callers_snapshot_cannot_see_is_refused(shop):
+    shop.run("CREATE TABLE d AS TABLE customers")
+    with shop.engine(isolation_level="REPEATABLE READ") as engine, engine.connect() as connection:
+        connection.exec_driver_sql("SELECT 1")
+        shop.run("TRUNCATE d; INSERT INTO d TABLE customers")
+        with pytest.raises(stardt.DatabaseError, match="d was truncated or replaced after"):
+            grow(stardt.Star(connection, "orders", "late", join="orders.customer_id = d.id"))
+
+
 def test_a_reload_that_queues_between_our_connections_stalls_neither(shop, monkeypatch, caplog):
     monkeypatch.setattr("stardt.engines.postgres.engine.SECONDS_TO_JOIN", 0.2)
     shop.run("CREATE MATERIALIZED VIEW t AS TABLE orders")

@@ -108,8 +108,8 @@ class Catalog(ABC):
         """Where tables are files, have these keep the order and the spelling of their rows."""
         return
 
-    def load(self, tables: Collection[str]) -> None:
-        """Where tables are made on demand, make those of these names, for a subquery to read."""
+    def load(self, tables: Collection[TableName]) -> None:
+        """Have these ready for a subquery to read: made on demand, or locked with the star's."""
         return
 
     def doubt(self, table: TableName, column: str) -> str | None:

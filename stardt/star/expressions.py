@@ -17,7 +17,7 @@ from sqlglot.errors import SqlglotError
 
 from stardt import names, sql
 from stardt.engines.base import Engine
-from stardt.engines.catalog import Table
+from stardt.engines.catalog import Table, TableName
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 from stardt.sql import Expr
@@ -86,11 +86,17 @@ class Expression(Struct, frozen=True, dict=True):
         return {a.text.lower() for a, b in pairwise(tokens) if b.token_type is TokenType.L_PAREN}
 
     @property
-    def tables(self) -> set[str]:
-        """The names of those that its subqueries read."""
+    def tables(self) -> set[TableName]:
+        """Those that its subqueries read. The schema is "" where it names none."""
         if self.bare_column:
             return set()
-        return {table.name for table in parse(self.text, self.dialect).find_all(exp.Table)}
+        tree, dialect = parse(self.text, self.dialect), sqlglot.Dialect.get_or_raise(self.dialect)
+        for identifier in tree.find_all(exp.Identifier):
+            dialect.normalize_identifier(identifier)
+        named = {
+            TableName(table.db, table.name) for table in tree.find_all(exp.Table) if table.name
+        }
+        return named - {TableName("", query.alias) for query in tree.find_all(exp.CTE)}
 
     def resolved_text(self, roles: "Roles") -> str:
         text = self.text

@@ -51,6 +51,7 @@ class Storage(Struct, frozen=True):
 class PostgresCatalog(Catalog):
     def __init__(self, run: Callable[[str, dict[str, Any]], list[Row]]) -> None:
         self._run = run
+        self.in_subqueries: set[TableName] = set()
 
     def _about(self, query: str, tables: Collection[TableName]) -> list[Row]:
         wanted = [{"nspname": table.schema, "relname": table.name} for table in tables]
@@ -105,6 +106,9 @@ class PostgresCatalog(Catalog):
 
     def volatile(self, functions: Collection[str]) -> list[str]:
         return [name for (name,) in self._run(QUERIES["volatile"], {"names": list(functions)})]
+
+    def load(self, tables: Collection[TableName]) -> None:
+        self.in_subqueries.update(tables)
 
     def storage(self, tables: Collection[TableName]) -> dict[TableName, Storage]:
         return {TableName(*row[:2]): Storage(*row[2:]) for row in self._about("storage", tables)}

@@ -88,17 +88,28 @@ class PostgresEngine(Engine):
             self._root, self._root_pages = tables[0], self._storage[tables[0]].pages or 0
         if self._main.nested:
             self._callers_settings = self._run(self._main, QUERIES["current_settings"])
-        else:
+        # A table that is reloaded between the snapshot and its lock would read as empty.
+        while reloaded := self._start(claim):
+            if self._main.nested:
+                raise DatabaseError(
+                    f"{reloaded[0][0]} was truncated or replaced after your transaction began, "
+                    "which cannot see its rows; commit first"
+                )
+            self._run(self._main, "ROLLBACK")
+
+    def _start(self, claim: TableName | None) -> list[Row]:
+        """Take the snapshot and the locks, and name the tables that were reloaded in between."""
+        if not self._main.nested:
             self._in_transaction = True
             self._run(self._main, _BEGIN_LATEST if self.access is Access.PUBLISH else _BEGIN)
         if claim:
             self._execute(f"LOCK TABLE {self._name(claim)} IN SHARE ROW EXCLUSIVE MODE")
-        # Locks come before the snapshot: a table truncated between the two would read as empty.
-        self._execute(self._preparation(""))
+        return self._execute(f"{self._preparation('')};\n{QUERIES['reloaded']}")
 
     def _preparation(self, waiting: str) -> str:
-        # A query locks what LOCK TABLE cannot: materialised views, indexes, and column grants.
-        touched = (f"SELECT FROM {self._name(table)} LIMIT 0" for table in self._storage)
+        # A query locks what LOCK TABLE cannot, such as materialised views, but fixes the snapshot.
+        read = [*self._storage, *sorted(self.catalog.in_subqueries)]
+        touched = (f"SELECT FROM {self._name(table)} LIMIT 0" for table in read)
         statements = [QUERIES["settings"], *touched]
         if locked := [self._name(table) for table, its in self._storage.items() if its.lockable]:
             statements.insert(0, f"LOCK TABLE {', '.join(locked)} IN ACCESS SHARE MODE {waiting}")

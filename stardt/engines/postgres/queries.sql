@@ -140,6 +140,13 @@ FROM (VALUES
 ) AS settings(name, wanted)
 WHERE name <> 'client_connection_check_interval' OR version() !~* 'windows|visual|msvc|mingw'
 
+-- name: reloaded
+-- Of the users' tables that we have locked, those whose file is not the one that our snapshot sees.
+SELECT relation::regclass::text FROM pg_locks
+WHERE pid = pg_backend_pid() AND relation >= 16384 AND pg_get_indexdef(relation) IS NULL
+  AND pg_relation_filenode(relation)
+      <> coalesce((SELECT relfilenode FROM pg_class WHERE oid = relation), 0)
+
 -- name: scoring_settings
 -- At its default this cost keeps scoring, in which every row leaves the workers, on one core.
 SET LOCAL parallel_tuple_cost = 0.01

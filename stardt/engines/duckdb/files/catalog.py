@@ -84,8 +84,8 @@ class FileCatalog(DuckDBCatalog):
     def will_copy(self, tables: Collection[TableName]) -> None:
         self._copied.update(tables)
 
-    def load(self, tables: Collection[str]) -> None:
-        self.describe([name for table in tables if (name := self.lookup(table, SCHEMA))])
+    def load(self, tables: Collection[TableName]) -> None:
+        self.describe([name for table in tables if (name := self.lookup(table.name, SCHEMA))])
 
     def doubt(self, table: TableName, column: str) -> str | None:
         if reason := self._doubts.get(table, {}).get(column):
