@@ -93,6 +93,8 @@ class Spark(Database):
         """).fetchall()
         given = options.get("join", [])
         joins, reached = [given] if isinstance(given, str) else list(given), [table]
+        if "children" in options:  # whose links lead toward the root
+            reached = list(dict.fromkeys([table, *(owner for owner, *_ in keys)]))
         for source in reached if target else ():
             for owner, kind, own, other, theirs in keys:
                 if owner == source == table and kind == "PRIMARY KEY":

@@ -54,7 +54,7 @@ class Scratch:
 
     def fill(self, table: TableName, query: str) -> int:
         """Make a table of the query's rows, and count them."""
-        written = self._runner.run(query, partial(_write, table))
+        written = self._runner.run(f"/* Written to {table.name} */ {query}", partial(_write, table))
         [(read,)] = self._runner.rows(count_rows(table))
         if read != written:
             raise DatabaseError(
