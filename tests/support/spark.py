@@ -10,7 +10,6 @@ from itertools import count
 
 import duckdb
 import sqlglot
-from sqlglot import exp
 
 from tests.support.database import Database, quoted
 
@@ -47,13 +46,14 @@ class Spark(Database):
             return self.sql(
                 statement if ours else sqlglot.transpile(statement, "duckdb", "spark")[0]
             )
-        try:
-            self._duck.execute(statement)
-        except duckdb.CatalogException:  # it names a table that stardt made
-            return self.sql(sqlglot.transpile(statement, "duckdb", "spark")[0])
-        for tree in sqlglot.parse(statement, "duckdb") if "SCHEMA" in statement else ():
-            if isinstance(tree, exp.Create) and tree.kind == "SCHEMA":
-                self.sql(tree.sql("spark"))
+        for text in (step.query for step in self._duck.extract_statements(statement)):
+            try:
+                self._duck.execute(text)
+                on_spark = re.match(r"\s*CREATE SCHEMA", text)
+            except duckdb.CatalogException:  # it names a table that stardt made
+                on_spark = True
+            if on_spark:
+                self.sql(sqlglot.transpile(text, "duckdb", "spark")[0])
         self._copy_changes()
         return None
 
@@ -95,7 +95,7 @@ class Spark(Database):
         joins, reached = [given] if isinstance(given, str) else list(given), [table]
         if "children" in options:  # whose links lead toward the root
             reached = list(dict.fromkeys([table, *(owner for owner, *_ in keys)]))
-        for source in reached if target else ():
+        for source in reached if target or "children" in options else ():
             for owner, kind, own, other, theirs in keys:
                 if owner == source == table and kind == "PRIMARY KEY":
                     options.setdefault("key", list(map(quoted, own)))

@@ -5,7 +5,7 @@ import re
 import pytest
 
 REPRESENTATIVE = [
-    r"test_exactness.py::test_random_snowflake_on_the_paths_of_a_huge_one\[spark-101\]",
+    r"test_exactness.py::test_any_plan_gives_the_same_tree\[spark-201\]",
     "test_scoring.py::test_a_table_a_view_and_a_file_hold_the_same",
     r"test_values.py::test_every_value_gets_the_bin_that_numpy_gives",
 ]
@@ -16,9 +16,9 @@ GAPS = {
     "Spark cannot list first columns quickly": ["test_prefixed_names_and_keys_of_two_columns"],
     "a demo needs foreign keys": ["test_demo.py"],
     "these find their child tables by declared keys": [
-        "test_churn.py|test_on_berka_loans|test_inspect_lists_child|test_no_path_brings",
-        "test_children.py::test_(scoring_takes|the_leaves|many_moments|a_target|a_link|bad_)",
+        "test_churn.py|test_on_berka_loans|test_inspect_lists_child|test_children.py::test_bad_",
     ],
+    "the test's own SQL is not Spark's": ["test_children.py::test_the_leaves"],
 }
 
 

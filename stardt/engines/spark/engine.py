@@ -1,7 +1,6 @@
 """Running statements on Spark SQL, which spreads each over its cluster by itself."""
 
-import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -32,6 +31,14 @@ _REFUSED = {
     Access.BUILD: "a stored index needs PostgreSQL or DuckDB, since Spark has no bit strings",
     Access.CREATE: "a demo needs PostgreSQL or DuckDB, since Spark has no foreign keys",
 }
+_CSV = {"escape": '"', "ignoreLeadingWhiteSpace": "false", "ignoreTrailingWhiteSpace": "false"}
+
+
+def _csv_line(values: Iterable[Expr]) -> Expr:
+    # As text, since `to_csv` would cut a timestamp to milliseconds.
+    fields = sql.call("struct", *(sql.cast(value, "text") for value in values))
+    options = (sql.string(text) for pair in _CSV.items() for text in pair)
+    return sql.call("to_csv", fields, sql.call("map", *options))
 
 
 class SparkEngine(Engine):
@@ -117,24 +124,15 @@ class SparkEngine(Engine):
         return self._fetch(query, lambda frame: frame.toArrow())
 
     def write_csv(self, query: Expr, path: Path) -> int:
-        header: list[str] = query.named_selects  # type: ignore[attr-defined]
-        line = sql.call("concat_ws", sql.string(","), *map(self._csv_field, header))
+        names: list[str] = query.named_selects  # type: ignore[attr-defined]
+        [(header,)] = self.rows(sql.select([_csv_line(map(sql.string, names))]))
 
         def write(frame: Any) -> int:
             with path.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerow(header)
-                return sum(bool(file.write(f"{text}\n")) for (text,) in frame.toLocalIterator())
+                file.write(f"{header}\n")
+                return sum(bool(file.write(f"{line}\n")) for (line,) in frame.toLocalIterator())
 
-        return self._fetch(sql.select([line], query), write)
-
-    def _csv_field(self, name: str) -> Expr:
-        """Spark's `to_csv` would leave a carriage return unquoted."""
-        text, quote = self.dialect.label(sql.column(name)), sql.string('"')
-        quoted = sql.call(
-            "concat", quote, sql.call("replace", text, quote, sql.string('""')), quote
-        )
-        needs_quotes = sql.call("rlike", text, sql.string('^$|[",\r\n]'))
-        return sql.case([(needs_quotes, quoted)], sql.coalesce(text, sql.string("")))
+        return self._fetch(sql.select([_csv_line(map(sql.column, names))], query), write)
 
     def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
         raise InputError(_REFUSED[Access.BUILD])
