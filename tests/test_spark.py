@@ -89,7 +89,7 @@ def test_spark_and_duckdb_give_one_tree_and_score_each_others(spark, caller, duc
 @pytest.mark.parametrize(
     "learner",
     [
-        stardt.RandomForest(trees=3, max_depth=2, holdout=0.3),
+        pytest.param(stardt.RandomForest(trees=3, max_depth=2, holdout=0.3), marks=slow),
         stardt.GradientBoosting(trees=2, max_depth=2, min_samples_leaf=2, subsample=0.8),
     ],
     ids=["forest", "boosting"],
@@ -185,9 +185,12 @@ def test_ctrl_c_stops_the_statement(spark, caller, request):
     assert caller.range(3).count() == 3  # the server's cores are free
 
 
-@pytest.mark.parametrize("root", ["t", pytest.param("v", marks=slow)])
+@pytest.mark.parametrize("root", ["t", *(pytest.param(r, marks=slow) for r in ("v", "cached"))])
 def test_rows_that_come_during_training_are_not_seen(spark, numbers, root):
     spark.sql("CREATE VIEW v AS SELECT * FROM t")
+    if root == "cached":
+        spark.sql("CACHE TABLE t")
+        root = "t"
     insert = at_first("HAVING", lambda: spark.sql("INSERT INTO t VALUES (40, 0, true)"))
     model = grow(spark.star(root, "y", key="id", show_sql=insert))
     assert [node["rows"] for node in model.nodes()] == [40, 20, 20]
@@ -253,7 +256,10 @@ def test_what_spark_cannot_do_is_refused(spark, numbers):
     assert "no bit strings" in refuse("index", "build", star[0], "i", *star[1:])
     assert "Spark has no stored procedures" in refuse("train", *star, "--name", "m")
     assert "volatile" in refuse("train", *star, "--where", "rand() < 0.5")
-    assert "UNRESOLVED_ROUTINE" in refuse("train", *star, "--where", "nonesuch(x)")
+    # In a process of its own, where pyspark's logs and warnings would show.
+    command = [sys.executable, "-m", "stardt", "train", *star, "--where", "nonesuch(x)"]
+    lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert ["UNRESOLVED_ROUTINE" in line for line in lines] == [True]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from stardt import log, names
 from stardt.engines.catalog import TableName
 from stardt.engines.spark.catalog import SparkCatalog
 from stardt.engines.spark.runner import Runner
-from stardt.engines.spark.session import observed
+from stardt.engines.spark.session import observed, translated
 from stardt.engines.spark.statements import count_rows, drop, render
 from stardt.errors import DatabaseError
 
@@ -34,7 +34,8 @@ class Scratch:
     def schema(self) -> str:
         """For working tables. Those that were abandoned there are dropped."""
         catalog = self._catalog
-        named = self._runner.session.conf.get(SCHEMA_SETTING, catalog.current_schema)
+        with translated(f"read {SCHEMA_SETTING}"):
+            named = self._runner.session.conf.get(SCHEMA_SETTING, catalog.current_schema)
         schema = names.find(named, catalog.schemas, "schema")
         for table in catalog.tables_in(schema):
             made = _NAME.fullmatch(table.name)

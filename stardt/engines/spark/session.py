@@ -50,7 +50,8 @@ def open_session(source: Any, undo: ExitStack) -> Any:
             session = _clone(source, undo)
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         _quieten(name)
-    with translated("change the session's settings"):
+    with translated("change the session's settings"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # that one of them is deprecated
         for setting, value in _SETTINGS.items():
             session.conf.set(setting, value)
     return session

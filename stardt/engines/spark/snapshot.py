@@ -7,6 +7,7 @@ not seen, and one that has gone is an error. Anything else is copied once.
 import re
 from collections.abc import Collection
 from functools import cached_property
+from typing import Any
 
 import sqlglot
 from sqlglot import TokenType
@@ -30,6 +31,10 @@ _CLOCKS = {
 _BARE_CLOCKS = ("current_timestamp", "current_date")  # which need no brackets
 
 
+def _is_cached(frame: Any) -> bool:
+    return bool((level := frame.storageLevel).useMemory or level.useDisk)
+
+
 class Snapshot:
     def __init__(self, runner: Runner, catalog: SparkCatalog, scratch: Scratch) -> None:
         self._runner, self._catalog, self._scratch = runner, catalog, scratch
@@ -41,7 +46,7 @@ class Snapshot:
         details = self._catalog.details(table)
         plain = details.get("Provider", "").lower() in _FILE_FORMATS
         # A write fills the table's cache again, and Spark would read that in place of the files.
-        if not plain or self._runner.session.catalog.isCached(render(table.sql())):
+        if not plain or self._runner.run(all_rows(table), _is_cached):
             log.progress(f"Copying {table}")
             columns = self._runner.run(all_rows(table), columns_of)
             kept = (name for name, declared in columns if declared not in _NOT_STORABLE)
