@@ -283,8 +283,7 @@ def test_every_value_gets_the_bin_that_numpy_gives(db, spread):
     values = np.concatenate([*near, [-np.inf, -1e300, 1e300, np.inf]])
     with connect(db.source, Access.READ) as engine:
         dialect, value = engine.dialect, sql.column("value")
-        rows = sql.select(
-            [value, dialect.bin_code(value, edges)], dialect.zipped({"value": values})
-        )
-        found = dict(engine.rows(rows))
-    assert found == dict(zip(values, np.searchsorted(edges, values, "right"), strict=True))
+        codes = (dialect.bin_code(value, edges, rows) for rows in (1, 100, 10**6))
+        found = engine.rows(sql.select([value, *codes], dialect.zipped({"value": values})))
+    expected = np.searchsorted(edges, values, "right")
+    assert set(found) == set(zip(values, expected, expected, expected, strict=True))

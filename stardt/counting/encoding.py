@@ -131,6 +131,7 @@ class _Encoder:
                     read[name] = column
 
         handed_on, codes, positions, lookups = sql.columns(read, "t"), {}, {}, []
+        length = self._census.table_rows.get(source.role, self._census.rows)
         for f in self._layout.of_role(source.role):
             feature = self._layout.features[f]
             column = self._roles.column(feature.role, feature.column)
@@ -143,7 +144,9 @@ class _Encoder:
             if self._packing and feature.bins.coarse:
                 code = sql.cast(value, "bigint")
             else:
-                code, lookup = feature_code(self._dialect, feature, value, f"dictionary_{f}")
+                code, lookup = feature_code(
+                    self._dialect, feature, value, f"dictionary_{f}", length
+                )
                 lookups += lookup
             codes[f] = sql.coalesce(code, MISSING)
         if self._packing:
@@ -160,12 +163,12 @@ class _Encoder:
 
 
 def feature_code(
-    dialect: Dialect, feature: Feature, value: Expr, alias: str
+    dialect: Dialect, feature: Feature, value: Expr, alias: str, rows: int = 0
 ) -> tuple[Expr, list[exp.Join]]:
     low = feature.bins.low
     if feature.positions:
         if not feature.bins.categorical or len(low) <= MOST_SEARCHED_CATEGORIES:
-            return dialect.bin_code(value, np.append(-np.inf, low[1:])), []
+            return dialect.bin_code(value, np.append(-np.inf, low[1:]), rows), []
         listed = dialect.numbers(low)
     elif len(low) <= dialect.inline_categories:
         return dialect.category_code(value, feature.categories), []

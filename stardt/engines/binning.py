@@ -17,11 +17,14 @@ from stardt.sql import Expr, Operand
 
 MOST_BINS_BY_CASE = 4
 CELLS_FOR_A_BIN = 8
+ROWS_FOR_A_CELL = 8  # for fewer, a cell takes longer to compile than it saves
 
 Reduce = Callable[[Expr, Expr, exp.Lambda], Expr]  # of an array, from a start, by a step
 
 
-def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect, reduce: Reduce) -> Expr:
+def bin_code(
+    position: Expr, edges: NDArray[np.float64], rows: int, dialect: Dialect, reduce: Reduce
+) -> Expr:
     if len(edges) <= MOST_BINS_BY_CASE:
         codes = range(1, len(edges) + 1)
         code = sql.bisect(codes, lambda i: sql.less(position, dialect.double(edges[i])))
@@ -31,7 +34,7 @@ def bin_code(position: Expr, edges: NDArray[np.float64], dialect: Dialect, reduc
     margin = 2 * (high - low) / len(edges)
     if math.isfinite(low - margin) and math.isfinite(high + margin):
         low, high = low - margin, high + margin
-    scale = CELLS_FOR_A_BIN * len(edges) / (high - low)
+    scale = min(CELLS_FOR_A_BIN * len(edges), rows / ROWS_FOR_A_CELL) / (high - low)
     if not 0 < scale < math.inf:
         high, scale = low, 1.0
     # The database rounds as numpy does, so a value's cell and an edge's are in the same order.

@@ -203,8 +203,11 @@ class Dialect(ABC):
         """The decimal places that a value uses."""
 
     @abstractmethod
-    def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
-        """How many of the rising edges are at or below the position. The first is -infinity."""
+    def bin_code(self, position: Expr, edges: NDArray[np.float64], rows: int) -> Expr:
+        """How many of the rising edges are at or below the position. The first is -infinity.
+
+        It will be asked of about so many `rows`.
+        """
 
     @abstractmethod
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:

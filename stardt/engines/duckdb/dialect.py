@@ -125,12 +125,12 @@ class DuckDBDialect(Dialect):
     def places(self, column: Expr, kind: ColumnType) -> Expr:
         return sql.value(kind.scale or 0)
 
-    def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
+    def bin_code(self, position: Expr, edges: NDArray[np.float64], rows: int) -> Expr:
         def reduce(array: Expr, start: Expr, step: exp.Lambda) -> Expr:
             step.set("colon", True)
             return sql.call("list_reduce", array, step, start)
 
-        return bin_code(position, edges, self, reduce)
+        return bin_code(position, edges, rows, self, reduce)
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
         inside = sql.subtract(sql.call("least", position, stop), start)

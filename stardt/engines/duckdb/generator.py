@@ -12,3 +12,8 @@ class Generator(DuckDBGenerator):
         ]
         spelled = [exp.Ordered(**{**key.args, "desc": bool(key.args.get("desc"))}) for key in keys]
         return super().order_sql(exp.Order(**{**expression.args, "expressions": spelled}), flat)
+
+    def datatype_sql(self, expression: exp.DataType) -> str:
+        """Our casts spell their own types, and sqlglot's checks on each are slow."""
+        spelled = expression.args.get("kind")
+        return spelled if isinstance(spelled, str) else super().datatype_sql(expression)

@@ -104,7 +104,7 @@ class PostgresDialect(Dialect):
         decimal = kind.kind is Kind.DECIMAL
         return sql.call("min_scale", column) if decimal else sql.value(kind.scale or 0)
 
-    def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
+    def bin_code(self, position: Expr, edges: NDArray[np.float64], rows: int) -> Expr:
         return sql.call("width_bucket", position, self.numbers(edges))
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:

@@ -166,8 +166,8 @@ class SparkDialect(Dialect):
         # This makes an integer a decimal, and leaves a decimal its scale.
         return sql.coalesce(exact, sql.cast(exp.Null(), "decimal(1, 0)"))
 
-    def bin_code(self, position: Expr, edges: NDArray[np.float64]) -> Expr:
-        return bin_code(position, edges, self, lambda *given: sql.call("aggregate", *given))
+    def bin_code(self, position: Expr, edges: NDArray[np.float64], rows: int) -> Expr:
+        return bin_code(position, edges, rows, self, lambda *given: sql.call("aggregate", *given))
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
         return sql.call("width_bucket", position, start, stop, pieces)
