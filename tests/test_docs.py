@@ -20,7 +20,6 @@ from tests.support.database import Postgres
 from tests.support.pages import code_blocks, read_page
 
 PAGES = [
-    "README.md",
     "docs/cli.md",
     "docs/ensembles.md",
     "docs/evaluation.md",
@@ -33,7 +32,7 @@ PAGES = [
     "docs/sources.md",
     "docs/trees.md",
 ]
-POSTGRES_PAGES = ["docs/jobs.md", "docs/production.md", "docs/registry.md"]
+POSTGRES_PAGES = ["README.md", "docs/jobs.md", "docs/production.md", "docs/registry.md"]
 # Commands that install stardt or work on its checkout. Any other that is not stardt's fails.
 NOT_RUN = ("pip", "pipx", "uv", "python", "git", "cd", "docker", "scripts/", ".ci/")
 
@@ -94,7 +93,7 @@ def test_the_examples_run(db, name, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", POSTGRES_PAGES)
-def test_the_examples_of_the_registry_run(cluster, name, tmp_path, monkeypatch):
+def test_the_examples_for_postgres_run(cluster, name, tmp_path, monkeypatch):
     follow_page(Postgres(cluster.new_role(), "own"), name, tmp_path, monkeypatch)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import stardt
 from stardt.counting.planner import Planner
-from tests.support.checks import assert_scored_as_counted, features_of, grow, is_pure
+from tests.support.checks import assert_scored_as_counted, features_of, grow, is_pure, seeds
 from tests.support.snowflake import Snowflake, training_rows
 from tests.support.twin import Twin, assert_same_tree
 
@@ -48,13 +48,13 @@ def check_against_twin(db, seed, ways):
             assert {scored[row["t0.id"]] for row, _, _ in node.rows} == {number}
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", seeds(0, 8))
 def test_random_snowflake(db, seed):
     ways = [{"strategy": "fold"}, {"strategy": "propagate"}, {"strategy": "bitmap"}, {"jobs": 2}]
     check_against_twin(db, seed, ways)
 
 
-@pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.parametrize("seed", seeds(100, 3))
 def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
     ways = [
         {"strategy": "fold", "jobs": 2},
@@ -64,7 +64,7 @@ def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
     check_against_twin(db, seed, ways)
 
 
-@pytest.mark.parametrize("seed", range(500, 506))
+@pytest.mark.parametrize("seed", seeds(500, 4))
 def test_any_layout_of_the_bitmaps_gives_the_same_tree(db, seed, tiny_budgets, monkeypatch):
     """Small chunks are laid out by a poor guess, and again at every level. Some scan rows."""
     for name, value in {
@@ -82,7 +82,7 @@ def test_any_layout_of_the_bitmaps_gives_the_same_tree(db, seed, tiny_budgets, m
     check_against_twin(db, seed, [{"strategy": "bitmap", "jobs": 2}])
 
 
-@pytest.mark.parametrize("seed", range(200, 208))
+@pytest.mark.parametrize("seed", seeds(200, 4))
 def test_any_plan_gives_the_same_tree(db, seed, monkeypatch):
     """Some dimensions are propagated and some folded, and that changes from level to level."""
     rng = random.Random(seed)
@@ -91,13 +91,13 @@ def test_any_plan_gives_the_same_tree(db, seed, monkeypatch):
     check_against_twin(db, seed, [{}, {}])
 
 
-@pytest.mark.parametrize("seed", range(300, 304))
+@pytest.mark.parametrize("seed", seeds(300, 2))
 def test_collapse_to_a_contingency_table_gives_the_same_tree(db, seed, monkeypatch):
     monkeypatch.setattr("stardt.counting.planner.WORTH_COLLAPSING", 0)
     check_against_twin(db, seed, [{}])
 
 
-@pytest.mark.parametrize("seed", range(400, 406))
+@pytest.mark.parametrize("seed", seeds(400, 3))
 def test_a_root_that_is_collapsed_first_gives_the_same_tree(db, seed, monkeypatch):
     monkeypatch.setattr("stardt.survey.condensing.FEWEST_ROWS", 0)
     monkeypatch.setattr("stardt.survey.condensing.REPEATS", 0)

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 import stardt
 from stardt.cli.app import app
+from tests.support.checks import seeds
 from tests.support.classics import TITANIC_ID3, TITANIC_J48, WEATHER, load_titanic, outline
 from tests.support.pages import code_blocks, read_page
 from tests.support.shared import load_shared, needs_data
@@ -56,7 +57,7 @@ def check_against_twin(db, algorithm, seed, strategies):
             assert {scored[row["t0.id"]] for row, _, _ in node.rows} == {number}
 
 
-@pytest.mark.parametrize("seed", range(501, 503))
+@pytest.mark.parametrize("seed", seeds(501, 2))
 @pytest.mark.parametrize("algorithm", TWINS)
 def test_random_snowflake(db, algorithm, seed):
     check_against_twin(db, algorithm, seed, STRATEGIES)
@@ -67,7 +68,7 @@ def test_random_snowflake_on_the_paths_of_a_huge_one(db, algorithm, tiny_budgets
     check_against_twin(db, algorithm, 602, STRATEGIES[1:])
 
 
-@pytest.mark.parametrize("seed", range(700, 708))
+@pytest.mark.parametrize("seed", seeds(700, 4))
 @pytest.mark.parametrize("algorithm", TWINS)
 def test_more_snowflakes_for_the_rules_alone(postgres, algorithm, seed):
     check_against_twin(postgres, algorithm, seed, ["auto"])

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import stardt
 from stardt.model import tree
-from tests.support.checks import features_of, grow
+from tests.support.checks import features_of, grow, seeds
 from tests.support.snowflake import Snowflake, training_rows
 
 LEFT, RIGHT = 1, 2
@@ -84,7 +84,7 @@ def test_att3_splits_at_the_papers_midpoint(db, figure):
     assert model.nodes()[1]["condition"] == "a.att3 <= 33.0"
 
 
-@pytest.mark.parametrize("seed", range(400, 405))
+@pytest.mark.parametrize("seed", seeds(400, 3))
 def test_theorem_3_1(db, seed):
     """Each table of Star(n) is Join(n), grouped by that table's columns, with summed counts."""
     snowflake = Snowflake(seed)

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 import stardt
 from stardt.cli.app import app
 from stardt.values import ColumnType, Kind, midpoint, to_text
+from tests.support.checks import seeds
 from tests.support.classics import TITANIC_ID3, WEATHER, load_titanic, outline
 from tests.support.database import literal, quoted
 from tests.support.pages import code_blocks, read_page
@@ -164,7 +165,7 @@ VALUES = CLASSES | {
 }
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", seeds(0, 24))
 def test_the_procedure_grows_the_drivers_tree(pg, seed, tmp_path):
     rng = random.Random(seed)
     pg.run("CREATE TYPE mood AS ENUM ('sad', 'ok', 'Happy'); CREATE DOMAIN price numeric(6, 2)")

@@ -1,9 +1,15 @@
 """Steps and checks that many tests share."""
 
 import csv
+import os
 from collections import Counter
 
 import stardt
+
+
+def seeds(first, count):
+    """A few, to keep the suite quick. STARDT_TEST_SEEDS=10 gives ten times as many."""
+    return range(first, first + count * int(os.environ.get("STARDT_TEST_SEEDS", "1")))
 
 
 def grow(star, **options):
