@@ -1,5 +1,6 @@
 """The SQL that combines trees' leaves into a number, or a chance for each class."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
@@ -17,6 +18,12 @@ from stardt.sql import Expr, Operand
 ESTIMATE = "stardt_estimate"
 PREDICTED = "stardt_predicted"  # the place of the likeliest class
 _LEAST_EXPONENT = -100  # PostgreSQL's exp() fails where it would underflow
+
+
+def carried_name(name: str, place: int) -> str:
+    """For a user's column on its way past this module's own, which all have this form."""
+    like_ours = re.fullmatch(r"stardt_[a-z]+(_\d{1,9})?", name.casefold())
+    return f"stardt_carried_{place}" if like_ours else name
 
 
 def chance_names(classes: int) -> list[str]:

@@ -73,8 +73,10 @@ def prediction_query(
     own = names.distinct_names(["prediction", *["leaf"] * (not model.is_ensemble), *chances])
     own += ["reason"] * reason
     kept_names = names.distinct_names((column for _, column in kept), [*own, *(stamps or ())])
-    # Users' names come only at the top, where none of ours can hide them.
-    columns = {f"stardt_carried_{i}": rows.roles.column(*place) for i, place in enumerate(kept)}
+    columns = {
+        estimates.carried_name(name, i): rows.roles.column(*kept[i])
+        for i, name in enumerate(kept_names)
+    }
     results = dict(zip(kept_names, sql.columns(columns).values(), strict=True))
     needed = used_roles(model) | {role for role, _ in kept}
     if model.is_ensemble:
