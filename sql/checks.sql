@@ -65,6 +65,12 @@ DECLARE
     link record;
     fault text;
 BEGIN
+    IF (version.scoring -> 'fixed')::boolean AND source -> 'dated' = 'false'
+       AND source -> 'question' IS NULL THEN
+        RAISE data_exception USING MESSAGE = format(
+            '%s was trained as of one date, and a view or a job that has no as_of of its own '
+            'would always score at that', reference);
+    END IF;
     CALL stardt._check_keys(version.scoring -> 'keys', source ->> 'path');
     FOR link IN SELECT * FROM stardt._links(version.model, features) LOOP
         CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key,
@@ -95,9 +101,18 @@ DECLARE
     features integer[] := stardt._texts(version.scoring -> 'features');
     joins text;
     counts text;
-    counted jsonb;
+    query text;
+    counted jsonb := '{}';
     fault text;
 BEGIN
+    SELECT format('%s has no rows; load it first, or set allow_orphans', relation) INTO fault
+    FROM jsonb_array_elements_text(version.scoring -> 'summarised') AS relation
+    WHERE stardt._value(format('SELECT to_jsonb(1) FROM %s LIMIT 1', relation),
+                        source ->> 'path') IS NULL;
+    IF FOUND THEN
+        RAISE data_exception USING MESSAGE = fault;
+    END IF;
+
     SELECT string_agg(joined, ' ' ORDER BY role),
            string_agg(format('count(*) FILTER (WHERE %s) AS "%s"', is_orphan, role), ', ')
            FILTER (WHERE row_security_active(relation) OR NOT EXISTS (
@@ -108,20 +123,23 @@ BEGIN
                  AND stardt._column_names(conrelid, conkey) <@ foreign_key
                  AND cardinality(conkey) = cardinality(foreign_key)))
     INTO joins, counts FROM stardt._links(version.model, features);
-    IF counts IS NULL THEN
-        RETURN;
-    END IF;
+    FOREACH query IN ARRAY array_remove(ARRAY[
+        'SELECT count(*) AS total, ' || counts
+            || format(' FROM %s r0 %s', stardt._source_rows(version, source), joins),
+        format(version.scoring ->> 'orphans', stardt._source_rows(version, source))
+    ], NULL) LOOP
+        counted := counted || stardt._value(
+            format('SELECT to_jsonb(c) FROM (%s) c', query), source ->> 'path');
+    END LOOP;
 
-    counted := stardt._value(format(
-        'SELECT to_jsonb(c) FROM (SELECT count(*) AS total, %s FROM %s r0 %s) c',
-        counts, stardt._source_rows(version, source), joins), source ->> 'path');
     SELECT format('%s%% of the rows find no match in %s, against %s%% in training; '
                   'load that table first, or set allow_orphans',
-                  round(100 * orphans / total), relation, round(100 * usual))
+                  round(100 * orphans / total), stardt._relation(version, source, role::integer),
+                  round(100 * usual))
     INTO fault
-    FROM stardt._links(version.model, features),
-        LATERAL (SELECT (counted -> 'total')::numeric, (counted -> role::text)::numeric,
-                        (version.model -> 'orphans' -> role)::numeric / version.rows
+    FROM jsonb_object_keys(counted - 'total') AS role,
+        LATERAL (SELECT (counted -> 'total')::numeric, (counted -> role)::numeric,
+                        (version.model -> 'orphans' -> role::integer)::numeric / version.rows
                 ) AS c(total, orphans, usual)
     WHERE orphans > greatest(total * least(2 * usual, (1 + usual) / 2), total * (usual + 0.05),
                              total * usual + 4 * sqrt(total * usual * (1 - usual)));

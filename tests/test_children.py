@@ -5,6 +5,7 @@ import math
 import random
 import re
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from msgspec import to_builtins
@@ -20,7 +21,8 @@ from tests.support.checks import (
     read_csv,
 )
 from tests.support.cli import refuse, succeed
-from tests.support.histories import START, Shop, assert_same, derived_values
+from tests.support.families import Family
+from tests.support.histories import START, Shop, derived_values
 from tests.support.shared import load_shared, needs_data
 
 
@@ -29,28 +31,15 @@ def scores(model, star, tmp_path):
     return sorted(tuple(row.values()) for row in read_csv(tmp_path / "scores.csv"))
 
 
-@pytest.mark.parametrize(("seed", "moment"), [(0, None), (1, None), (2, None), (3, "2024-01-08")])
-def test_the_values_are_those_of_pandas(postgres, duck, seed, moment):
-    """A constant moment is joined to the events, and a column of moments sorted among them."""
-    shop = Shop(seed, snapshots=14)
-    first, second = (
-        derived_values(shop.load(db).star(db, as_of=moment or "at_")) for db in (postgres, duck)
-    )
-    names = list(first[0])
-    assert {
-        "count(orders)",
-        "count(line, last 3 days)",
-        "count(distinct line.product_id, last 36 hours)",
-        "count(orders.returned is missing)",
-        "days_since(customer.joined)",
-        "days_since_first(orders)",
-        "max(orders.price, last 3 days)",
-        "mean(line.product.size)",
-        "mean_days_until(orders.returned)",
-        "share(line.product.kind = 'o''k')",
-        "share(note.angry = true)",
-    } <= set(names)
-    assert_same(first, shop.expected(names, moment))
+@pytest.mark.parametrize("seed", range(5))
+def test_the_values_are_those_of_pandas_on_random_schemas(postgres, duck, seed):
+    family = Family(seed)
+    stars = [family.load(db) for db in (postgres, duck)]
+    first, second = map(derived_values, stars)
+    assert family.plain_summaries() <= first[0].keys()
+    for key, expected in family.expected(first[0]).items():
+        found = {k: float(x) if isinstance(x, Decimal) else x for k, x in first[key].items()}
+        assert found == pytest.approx(expected), key
     assert first == second  # to the last bit
 
 
@@ -438,7 +427,7 @@ def test_a_child_may_be_dated_by_its_dimension(db):
     with pytest.raises(stardt.InputError, match=r"line=shipped or line=none$"):
         derived_values(db.star("product", children="line", **options))
     found = derived_values(db.star("product", children="line=orders.placed", **options))
-    lines = shop.events()["line"]
-    counts = lines[lines.placed < "2024-01-07"].product_id.value_counts()
-    assert {key: own["count(line)"] for key, own in found.items()} == counts.to_dict()
+    early = {row[0] for row in shop.rows["orders"] if row[2] and row[2] < START + timedelta(6)}
+    sold = [product for order, _, product, _ in shop.rows["line"] if order in early]
+    assert [found[i]["count(line)"] for i in range(5)] == list(map(sold.count, range(5)))
     assert "days_since_last(line)" in found[0]

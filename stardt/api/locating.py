@@ -11,8 +11,7 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
 from stardt.errors import InputError
 from stardt.model.tree import Feature, Fitted
-from stardt.sql import Expr
-from stardt.star.checks import check_columns, check_links, check_type, is_orphan
+from stardt.star.checks import check_columns, check_links, check_type, is_unmatched
 from stardt.star.definition import Definition
 from stardt.star.expressions import Binder, Expression
 from stardt.star.inferred import compared_as, read_as_text
@@ -91,8 +90,16 @@ class Located(Struct, frozen=True):
         checked_type(
             self.engine, self.roles, "training's --as-of", moment.expression, [moment.type.kind]
         )
-        if not moment.expression.references and not moment.expression.drifts:
+        if moment.is_fixed:
             log.remark(f"Scoring as of {text}, as in training; --as-of gives another moment.")
+
+    def check_lasting(self) -> None:
+        """A view or a job would go on scoring at training's date, long after any remark."""
+        if (moment := self.roles.moment) and moment.is_fixed and not self.redated:
+            raise InputError(
+                f"the model was trained as of {moment.expression.text}, so say when a view or a "
+                'job is to score: --as-of "now()", or as_of in [predict]'
+            )
 
     def planned(self, rows: Definition, used: Iterable[int]) -> Definition:
         """The same rows, with the quicker way to each summary chosen from a look at them."""
@@ -142,13 +149,16 @@ class Located(Struct, frozen=True):
 
     def check_orphans(self, rows: Definition, used: Collection[int]) -> None:
         """A dimension that is not loaded yet would make its features missing, without a word."""
-        roles = self.roles
+        roles, dialect = self.roles, self.engine.dialect
+        for table in roles.summarised(used):
+            if not self.engine.rows(sql.select([1], table.sql(), limit=1)):
+                raise InputError(f"{table} has no rows; load it first, or give --allow-orphans")
         doubtful = sorted({*roles.on_the_way(used)} - {*self._enforced(used)})
         if not (doubtful := [role for role in doubtful if not roles[role].computed]):
             return
-        counts = [sql.count(self._is_orphan(role)) for role in doubtful]
+        counts = [sql.count(is_unmatched(roles, role, dialect)) for role in doubtful]
         [(total, *orphans)] = self.engine.rows(
-            rows.rows(self.engine.dialect, [sql.count(), *counts], roles=doubtful)
+            rows.rows(dialect, [sql.count(), *counts], roles=doubtful)
         )
         for role, found in zip(doubtful, orphans, strict=True):
             usual = self.model.orphans[role] / self.model.rows
@@ -160,13 +170,6 @@ class Located(Struct, frozen=True):
                     f"{roles.describe_link(role)}, against {usual:.0%} in training; "
                     f"load {roles[role].table} first, or give --allow-orphans"
                 )
-
-    def _is_orphan(self, role: int) -> Expr:
-        """A row with no moment has no version, however complete the table is."""
-        roles = self.roles
-        at = roles.moment.expression if roles.moment and roles[role].timed else None
-        dated = sql.not_null(at.sql(roles, self.engine.dialect)) if at else None
-        return sql.all_of([is_orphan(roles, role), dated])
 
 
 def locate(engine: Engine, model: Fitted, spec: StarSpec, copying: bool = False) -> Located:

@@ -92,6 +92,7 @@ def into_table(here: Located, request: Request, typed: str, version: str) -> int
 
 def into_view(here: Located, request: Request, typed: str) -> None:
     name = output_for(here, request, typed)
+    here.check_lasting()
     here.engine.publish(name, _predictions(here, request, lasting=True)[0], "view")
     here.engine.commit()
 

@@ -97,6 +97,7 @@ def source_of(here: Located, request: predicting.Request, stamps: list[str]) -> 
                 f"a stored model joins the tables that it was trained on, so it cannot read "
                 f"{own.table} in place of {trained.table}; name only the root, with --table"
             )
+    here.check_lasting()
     chosen = predicting.choose(here, request)
     plain = scoring.prediction_query(
         here.model, chosen.rows, here.engine.dialect, [], reason=request.reason

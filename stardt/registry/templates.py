@@ -21,6 +21,7 @@ from stardt.model import scoring
 from stardt.model.formats import node_records, rule
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
+from stardt.star.checks import is_unmatched
 from stardt.star.definition import Definition
 from stardt.star.derived.checks import links_of
 from stardt.star.derived.instants import INSTANT, moment_of, period
@@ -39,6 +40,9 @@ def _gap(number: int) -> Expr:
 
 
 def _template(query: Expr, dialect: Dialect) -> str:
+    for table in list(query.find_all(exp.Table)):
+        if table.name == _GAP:
+            table.this.replace(_gap(1))
     text = dialect.render(query).replace("%", "%%")
     return text.replace(f"{_GAP}1", "%1$s").replace(f"{_GAP}2", "%2$s")
 
@@ -47,7 +51,8 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
     """`query` has gaps for the root's rows and for a list of their columns to carry along.
 
     It `reads` some columns of the root and uses some `features`. It gives `columns`, and `reason`.
-    Derived roles rely on some `keys`, and on a `moment` that is added to a source that has none.
+    Derived roles rely on some `keys`, on the `summarised` tables, on links whose `orphans` a query
+    counts, and on a `moment` that is added to a source that has none, and may be `fixed`.
     """
     roles = model.star.roles
     gapped = roles.with_root(TableName("", _GAP))
@@ -62,9 +67,10 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
         query.select(exp.alias_(sql.cast(exp.Null(), "text"), "reason"), copy=False)
     columns = query.named_selects[1:-1]
     read = {c.name for c in query.find_all(exp.Column) if c.table == roles.aliases[ROOT]}
-    for node in list(query.find_all(exp.Table, exp.Column)):
-        if node.name == _GAP:
-            node.this.replace(_gap(1)) if isinstance(node, exp.Table) else node.replace(_gap(2))
+    carrier = query.selects[0].unalias().name  # the kept column's name below the top
+    for item in [item for select in query.find_all(exp.Select) for item in select.selects]:
+        if item.alias_or_name in (_GAP, carrier):
+            item.replace(_gap(2))
     own = {f.column for f in model.features if f.role == ROOT}
     for link in (roles[role] for role in roles.children(ROOT)):
         own.update(link.foreign_key, (test.column for test in link.parent_tests))
@@ -74,8 +80,20 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
         "columns": columns,
         "features": [f for f in model.used if model.features[f].role not in derived],
         "keys": keys(dialect, roles, (), derived),
+        "summarised": [dialect.render(table.sql()) for table in roles.summarised(derived)],
+        "orphans": _orphans(gapped, derived, dialect),
         "moment": dialect.render(_moment(roles, dialect)) if timed else None,
+        "fixed": bool(timed and roles.moment and roles.moment.is_fixed),
     }
+
+
+def _orphans(roles: Roles, derived: Iterable[int], dialect: Dialect) -> str | None:
+    """It counts them for each link on the way to these roles, under the role's number."""
+    if not (linked := [role for role in roles.on_the_way(derived) if not roles[role].computed]):
+        return None
+    counts = {str(role): sql.count(is_unmatched(roles, role, dialect)) for role in linked}
+    query = Definition(roles).all_rows(dialect, {"total": sql.count(), **counts}, roles=linked)
+    return _template(query, dialect)
 
 
 def _moment(roles: Roles, dialect: Dialect) -> Expr:

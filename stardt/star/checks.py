@@ -7,6 +7,7 @@ from msgspec import Struct
 from stardt import sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table
+from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 from stardt.log import counted
 from stardt.sql import Expr
@@ -126,6 +127,13 @@ def lacks_key(roles: Roles, role: int) -> Expr:
 
 def is_orphan(roles: Roles, role: int) -> Expr:
     return sql.all_of([has_key(roles, role), sql.is_null(roles.own_key(role)[0])])
+
+
+def is_unmatched(roles: Roles, role: int, dialect: Dialect) -> Expr:
+    """An orphan at scoring. A row with no moment has no version, however complete the table is."""
+    at = roles.moment.expression if roles.moment and roles[role].timed else None
+    dated = sql.not_null(at.sql(roles, dialect)) if at else None
+    return sql.all_of([is_orphan(roles, role), dated])
 
 
 def orphan_count(roles: Roles, role: int) -> Expr:

@@ -78,6 +78,10 @@ class Moment(Struct, frozen=True):
     type: ColumnType
     few: tuple[int, ...] = ()  # roles whose keys come with few moments each; only speed rests on it
 
+    @property
+    def is_fixed(self) -> bool:
+        return not self.expression.references and not self.expression.drifts
+
 
 class Role(Struct, frozen=True):
     name: str
@@ -156,6 +160,10 @@ class Roles(Struct, frozen=True, dict=True):
             elif not own.computed:
                 found.append(own.table)
         return list(dict.fromkeys(found))
+
+    def summarised(self, roles: Iterable[int]) -> list[TableName]:
+        """The tables that are read for the summaries among these roles."""
+        return self.sources(role for role in roles if self[role].computed)
 
     def moved(self, find: Callable[[TableName], TableName | None]) -> "Roles":
         """The same roles, each played by the table that is found for it, if any."""

@@ -1,17 +1,12 @@
-"""Random shops with one-to-many tables, and their summaries as pandas computes them, row by row."""
+"""Random shops with one-to-many tables."""
 
-import math
 import random
-import re
 from datetime import datetime, timedelta
-
-import pandas as pd
 
 from stardt.engines.base import Access
 from stardt.star.resolve import resolve
 
 START = datetime(2024, 1, 1)
-DAY = pd.Timedelta(days=1)
 
 
 class Shop:
@@ -91,70 +86,6 @@ class Shop:
         own |= {"key": "id", "exclude": "snapshot.at_"}
         return db.star("snapshot", "y", **own | options)
 
-    def frame(self, name):
-        names = re.findall(r"(?:^|, )([a-z_]+) ", self.columns[name])
-        frame = pd.DataFrame(self.rows[name], columns=names)
-        for column in {"joined", "at_", "placed", "shipped", "returned"} & set(names):
-            frame[column] = pd.to_datetime(frame[column])
-        return frame
-
-    def events(self):
-        """Each child's rows, with their `time` and their customer."""
-        orders, products = self.frame("orders"), self.frame("product").add_prefix("product.")
-        lines = self.frame("line").merge(orders, left_on="order_id", right_on="id")
-        lines = lines.merge(products, "left", left_on="product_id", right_on="product.id")
-        return {
-            "orders": orders.assign(time=orders.placed),
-            "line": lines.assign(time=lines[["placed", "shipped"]].max(axis=1, skipna=False)),
-            "note": self.frame("note"),
-        }
-
-    def expected(self, names, moment=None):
-        """{snapshot: {name: value}}, each value worked out from no more than its name."""
-        events, joined = self.events(), self.frame("customer").set_index("id").joined
-        found = {}
-        for row in self.frame("snapshot").itertuples():
-            at = pd.Timestamp(moment) if moment else row.at_
-            found[row.id] = dict.fromkeys(names)
-            if pd.isna(row.customer_id):
-                continue
-            seen = {}
-            for name, rows in events.items():
-                rows = rows[rows.customer_id == row.customer_id]
-                if "time" not in rows or pd.notna(at):
-                    seen[name] = rows[rows.time < at] if "time" in rows else rows
-            since = (at - joined[row.customer_id]) / DAY
-            for name in names:
-                is_age = name == "days_since(customer.joined)"
-                value = (since if since > 0 else None) if is_age else summary(name, seen, at)
-                found[row.id][name] = None if pd.isna(value) else value
-        return found
-
-
-def summary(name, seen, at):
-    function, distinct, table, column, category, missing, span = re.fullmatch(
-        r"(\w+)\((distinct )?(\w+)(?:\.([\w.]+))?(?: = (.*?))?( is missing)?(?:, last (.*))?\)",
-        name,
-    ).groups()
-    if (rows := seen.get(table)) is None:
-        return None
-    if span:
-        rows = rows[rows.time >= at - pd.Timedelta(span)]
-    values = rows[column or ("time" if "time" in rows else "customer_id")]
-    if column == "returned":
-        values = values.where(values < at)
-    match function:
-        case "count":
-            return values.nunique() if distinct else values.isna().sum() if missing else len(rows)
-        case "share":
-            wanted = category == "true" if column == "angry" else category[1:-1].replace("''", "'")
-            return (values == wanted).mean()
-        case "days_since_first" | "days_since_last":
-            return (at - (values.min() if "first" in function else values.max())) / DAY
-        case "mean_days_until":
-            return ((values - rows.time) / DAY).mean()
-    return getattr(values, function)()
-
 
 def derived_values(star):
     """{key: {name: value}} of all of a star's features, as scoring computes them."""
@@ -168,14 +99,3 @@ def derived_values(star):
     names = [roles.feature_name(c.role, c.column) for c in features]
     assert len({key for key, *_ in found}) == len(found)
     return {key: dict(zip(names, values, strict=True)) for key, *values in found}
-
-
-def assert_same(found, expected):
-    assert found.keys() == expected.keys()
-    for key, own in found.items():
-        for name, value in own.items():
-            wanted = expected[key][name]
-            same = value is wanted or (
-                None not in (value, wanted) and math.isclose(value, wanted, abs_tol=1e-9)
-            )
-            assert same, (key, name, value, wanted)

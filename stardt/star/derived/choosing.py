@@ -15,7 +15,7 @@ from stardt.star.derived.checks import check_derived, check_types
 from stardt.star.derived.family import Family
 from stardt.star.derived.formulas import type_of
 from stardt.star.derived.instants import DATES
-from stardt.star.derived.leaks import find_leaks
+from stardt.star.derived.leaks import find_leaks, late_roles
 from stardt.star.derived.naming import Inputs, summaries_of
 from stardt.star.discovery import Discovery
 from stardt.star.roles import ROOT, Age, Children, Field, Role, Versions
@@ -29,6 +29,7 @@ from stardt.star.selection import (
     Place,
     Selection,
     matching,
+    roles_left_out,
     select_features,
     unlike_categories,
 )
@@ -47,7 +48,8 @@ class Chooser:
     ) -> None:
         self._engine, self._family, self._found, self._star = engine, family, found, star
         self._roles, self._tables = list(found.roles), dict(found.tables)
-        self._leaks = find_leaks(engine, family, star)
+        leaks, late = find_leaks(engine, family, star), late_roles(family, lists)
+        self._leaks = replace(leaks, roles=leaks.roles | late)
         self._kept_names = _summaries_in([*(lists.features or ()), *lists.include])
         self._excluded_names = _summaries_in(lists.exclude)
         features = None if lists.features is None else _columns_in(lists.features)
@@ -56,6 +58,9 @@ class Chooser:
         )
         self._offering = replace(self._lists, features=None) if self._kept_names else self._lists
         self._unlisted: set[Place] = set()
+        for role in sorted(late.keys() - roles_left_out(family.found, star, self._lists)):
+            if (its := family.found.roles[role]).parent not in late:
+                log.remark(f"{its.name} is left out: {late[role]}. --include {its.name} uses it.")
         listed, own = self._select(self._lists), found.tables
         self._selection = Selection(
             [c for c in listed.candidates if c.role in own],

@@ -18,9 +18,9 @@ from stardt.star.links import Link
 from stardt.star.roles import ROOT, Children, Field, Role, Roles, Versions
 
 
-def with_versions(found: Discovery, valid: Mapping[TableName, str]) -> Discovery:
+def with_versions(catalog: Catalog, found: Discovery, valid: Mapping[TableName, str]) -> Discovery:
     """Mark the dimensions that --valid names."""
-    roles = list(found.roles)
+    roles, tables = list(found.roles), dict(found.tables)
     for role, own in enumerate(roles):
         if role == ROOT or own.table not in valid:
             continue
@@ -29,12 +29,18 @@ def with_versions(found: Discovery, valid: Mapping[TableName, str]) -> Discovery
             raise InputError(
                 f"write --valid {own.table.name}=FROM,TO, with the names of two columns"
             )
-        start, end = (date_field("--valid", role, found.tables[role], typed) for typed in ends)
+        start = date_field("--valid", role, tables[role], ends[0])
+        last = tables[role].column(".".join(names.dotted_parts(ends[1])))
+        if not (last.type and last.type.ordered):  # as in a file where no version has ended yet
+            catalog.expect(own.table, {last.name: start.type.kind})
+            tables[role] = catalog.describe([own.table])[own.table]
+        end = date_field("--valid", role, tables[role], ends[1])
         roles[role] = replace(
             own, derived=Versions((start.column, start.type), (end.column, end.type))
         )
     enforced = {role for role in found.enforced if not roles[role].derived}
-    return replace(found, roles=replace(found.roles, all=tuple(roles)), enforced=enforced)
+    marked = replace(found.roles, all=tuple(roles))
+    return replace(found, roles=marked, tables=tables, enforced=enforced)
 
 
 class Family(Struct):
@@ -121,7 +127,7 @@ class Family(Struct):
         barred = {*barred, *(roles[role].table for role in self.way(child))}
         links = [link for link in self.links if link.target not in barred]
         behind = discover(self.catalog, roles[child].table, links, self.dead_ends)
-        behind = with_versions(behind, self.valid)
+        behind = with_versions(self.catalog, behind, self.valid)
         self.found.used.update(behind.used)
         self.found.unreadable.update(child + role for role in behind.unreadable)
         places = {role: child + role for role in behind.tables}

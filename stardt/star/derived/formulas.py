@@ -6,7 +6,7 @@ from stardt import sql
 from stardt.engines.dialect import DOUBLE, Dialect
 from stardt.sql import Expr
 from stardt.star.derived.aggregating import ASKED, AT, DISTINCT, MOMENT, Part
-from stardt.star.derived.instants import DATES, SECOND, in_days, instant_of
+from stardt.star.derived.instants import DATES, SECOND, in_days, instant_of, known_at
 from stardt.star.roles import Children, Field, Summary
 from stardt.values import FLOATS, ColumnType, Kind
 
@@ -38,7 +38,7 @@ class Formulas:
         if field is None:
             if function == "count":
                 return self._count(sql.value(1), window)
-            return self._since("min" if function == "first" else "max", sql.column(AT), window)
+            return self._since("min" if function == "first" else "max", self._happened(), window)
         if function in ("pending", "latest", "wait"):
             return self._of_later_date(function, field)
         value = self._column(field)
@@ -58,21 +58,26 @@ class Formulas:
             case _:
                 return self._part("max", value, window)
 
+    def _happened(self) -> Expr:
+        if all(time.type.kind is not Kind.DATE for time in self._children.times):
+            return sql.column(AT)
+        self.columns["happened"] = dated(self._children, self._dialect)
+        return sql.column("happened")
+
     def _of_later_date(self, function: str, field: Field) -> Expr:
         """A date such as a rental's return is missing until both it and its row have come."""
-        roles, at = self._children.roles, sql.column(AT)
-        name = self._name("date", field)
-        self.columns[name] = instant_of(roles, field, self._dialect)
+        children, dialect, name = self._children, self._dialect, self._name("date", field)
+        self.columns[name] = own = instant_of(children.roles, field, dialect)
         date, clock = sql.column(name), f"{name}_known"
-        latest = sql.call("greatest", self.columns[name], dated(self._children, self._dialect))
-        self.columns[clock] = sql.case([(sql.not_null(self.columns[name]), latest)])
+        both = known_at(own, field.type, dialect), dated(children, dialect, known=True)
+        self.columns[clock] = sql.case([(sql.not_null(own), sql.call("greatest", *both))])
         if function == "latest":
             return self._since("max", date, None, clock)
         known = self._count(date, None, clock)
         if function == "pending":
             return sql.subtract(self._count(sql.value(1), None), known)
-        waited = self._sum(sql.subtract(date, at), _REAL, None, clock)
-        return in_days(_per(waited, known), self._dialect)
+        waited = self._sum(sql.subtract(date, self._happened()), _REAL, None, clock)
+        return in_days(_per(waited, known), dialect)
 
     def _column(self, field: Field) -> Expr:
         assert not (self._children.timed and field.type.kind in DATES)
@@ -131,13 +136,16 @@ class Formulas:
         return sql.added([*limbs, *overflows])
 
 
-def dated(children: Children, dialect: Dialect) -> Expr:
-    """When a child's row happened: NULL if that is not known, and long ago if it has no date."""
-    times = [instant_of(children.roles, time, dialect) for time in children.times]
+def dated(children: Children, dialect: Dialect, known: bool = False) -> Expr:
+    """When a child's row happened, or was surely `known`. Long ago if the child has no dates."""
+    times = []
+    for time in children.times:
+        at = instant_of(children.roles, time, dialect)
+        times.append(known_at(at, time.type, dialect) if known else at)
     if len(times) < 2:
         return times[0] if times else dialect.double(-math.inf)
-    known = (sql.not_null(children.roles.column(t.role, t.column)) for t in children.times)
-    return sql.case([(sql.all_of(known), sql.call("greatest", *times))])
+    given = (sql.not_null(children.roles.column(t.role, t.column)) for t in children.times)
+    return sql.case([(sql.all_of(given), sql.call("greatest", *times))])
 
 
 def _per(total: Expr, count: Expr) -> Expr:

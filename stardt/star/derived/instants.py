@@ -32,6 +32,11 @@ def instant_of(roles: Roles, field: Field, dialect: Dialect) -> Expr:
     return instant(roles.column(field.role, field.column), field.type, dialect)
 
 
+def known_at(at: Expr, kind: ColumnType, dialect: Dialect) -> Expr:
+    """What has only a date may have happened as late as that day's last instant."""
+    return sql.add(at, dialect.double(DAY - 1)) if kind.kind is Kind.DATE else at
+
+
 def moment_of(roles: Roles, dialect: Dialect) -> Expr:
     """A root row's moment. One that is infinite is no moment."""
     assert roles.moment

@@ -14,7 +14,7 @@ from stardt.sql import Expr
 from stardt.star.checks import has_key
 from stardt.star.derived.aggregating import ASKED, AT, MOMENT, Aggregator
 from stardt.star.derived.formulas import Formulas, dated
-from stardt.star.derived.instants import in_days, instant, moment_of, period
+from stardt.star.derived.instants import in_days, instant, known_at, moment_of, period
 from stardt.star.expressions import Expression
 from stardt.star.roles import ROOT, Age, Children, Field, Roles, Versions, joined_for
 
@@ -80,7 +80,7 @@ class Joiner(Struct, frozen=True):
                 join.set("on", sql.all_of([roles.link(step), _within(at, start, end)]))
         keys = zip(self.keys(role), (roles.column(ROOT, c) for c in own.own_key), strict=True)
         return sql.select(
-            {**dict(keys), AT: dated(children, dialect), **columns},
+            {**dict(keys), AT: dated(children, dialect, known=True), **columns},
             roles.table(ROOT),
             joins=joins,
             where=sql.all_of(roles.tests(ROOT)),
@@ -96,8 +96,9 @@ class Joiner(Struct, frozen=True):
         joins: list[exp.Join] = []
         if isinstance(age := own.derived, Age):
             date = instant(found[age.of.column], age.of.type, self.dialect)
-            since = sql.subtract(found[LINKED_MOMENT], date)
-            found[age.name] = sql.case([(sql.greater(since, 0), in_days(since, self.dialect))])
+            past = sql.less(known_at(date, age.of.type, self.dialect), found[LINKED_MOMENT])
+            since = in_days(sql.subtract(found[LINKED_MOMENT], date), self.dialect)
+            found[age.name] = sql.case([(past, since)])
         elif isinstance(own.derived, Children):
             summaries, joins = self._summaries(role, own.derived)
             found |= summaries

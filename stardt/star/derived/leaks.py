@@ -1,4 +1,4 @@
-"""The ways in which a child table could bring the target back as a feature."""
+"""How a child table could bring the target back as a feature, or a link the future."""
 
 from msgspec import Struct, field
 from sqlglot import exp
@@ -6,9 +6,10 @@ from sqlglot import exp
 from stardt.engines.base import Engine
 from stardt.star.definition import Definition
 from stardt.star.derived.family import Family
+from stardt.star.derived.instants import DATES
 from stardt.star.expressions import Binder, parse
 from stardt.star.roles import ROOT
-from stardt.star.selection import KEY_IN_TARGET, Lists, Place, roles_left_out
+from stardt.star.selection import KEY_IN_TARGET, Lists, Place, patterns_of, roles_left_out
 
 
 class Leaks(Struct, frozen=True):
@@ -38,8 +39,8 @@ def find_leaks(engine: Engine, family: Family, star: Definition) -> Leaks:
         if role != child:
             if all((own.parent, name) in columns for name in own.foreign_key):
                 reasons[role] = KEY_IN_TARGET
-        elif own.table.name.casefold() in read and not family.times_of(child):
-            reasons[role] = "the target reads it, and its rows are not dated"
+        elif own.table.name.casefold() in read and not columns & _dating(family, child):
+            reasons[role] = "the target reads it with no regard to time"
         elif own.parent not in family.owners:
             # A target such as "no order follows" names a key only to look up other rows.
             way = (r for r in family.way(roles.parent(role)) if r in hidden)
@@ -47,3 +48,28 @@ def find_leaks(engine: Engine, family: Family, star: Definition) -> Leaks:
             if looks_up or (own.parent == ROOT and set(own.foreign_key) == set(star.key)):
                 reasons[role] = ""
     return Leaks(columns, named, reasons)
+
+
+def _dating(family: Family, child: int) -> set[Place]:
+    """The columns by which a target could keep to what a child does after the moment."""
+    below = (other for other in family.times if child in family.way(other))
+    return {(time.role, time.column) for other in below for time in family.times_of(other)}
+
+
+def late_roles(family: Family, lists: Lists) -> dict[int, str]:
+    """Those behind a key that is a date: a calendar would tell of a return that is yet to come."""
+    found = family.found
+    if (moment := found.roles.moment) is None:
+        return {}
+    times = [time for time in (moment.expression.bare_column, *family.times.values()) if time]
+    past = {(time.role, time.column) for time in times}
+    safe = {*family.times}.union(*map(patterns_of(found).roles, lists.include))
+    safe |= {role for time in times for role in family.way(time.role)}
+    late = {
+        role: f"its key {column.name} may be after --as-of"
+        for role, own in enumerate(found.roles)
+        for column in (found.tables[own.parent or ROOT].columns[name] for name in own.foreign_key)
+        if column.type and column.type.kind in DATES
+        if role not in safe and (own.parent, column.name) not in past
+    }
+    return {role: late[on] for role in found.tables for on in family.way(role) if on in late}

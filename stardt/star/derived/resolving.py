@@ -23,7 +23,7 @@ def with_time(engine: Engine, spec: StarSpec, found: Discovery) -> Discovery:
     """The star's own roles, with their versions and the moment."""
     if spec.valid and spec.as_of is None:
         raise InputError("--valid joins the version in force at a moment, so it needs --as-of")
-    found = with_versions(found, _given(engine, spec, found, "--valid", spec.valid))
+    found = with_versions(engine.catalog, found, _given(engine, spec, found, "--valid", spec.valid))
     if spec.as_of is None:
         return found
     binder = Binder(found.roles, found.tables, engine)

@@ -1,0 +1,139 @@
+"""That the moment holds: against late keys and timeless targets, and in views and jobs."""
+
+import pytest
+
+import stardt
+from tests.support.checks import grow, is_pure
+from tests.support.histories import derived_values
+
+
+def test_a_row_with_only_a_date_is_not_seen_until_its_day_is_over(db):
+    days = ["2024-03-09", "2024-03-10"]
+    moments = ["2024-03-10 09:00", "2024-03-11 00:00"]
+    rows = [(i, moment, days[1]) for i, moment in enumerate(moments)]
+    db.table("t", "id int PRIMARY KEY, at_ timestamp, closed date", rows)
+    db.table("c", "t_id int, day date, ended date", [(i, d, days[1]) for i in (0, 1) for d in days])
+    found = derived_values(
+        db.star("t", key="id", join="c.t_id=t.id", children="c=day", as_of="at_")
+    )
+    names = ["count(c)", "days_since_last(c)", "count(c.ended is missing)", "days_since(t.closed)"]
+    assert [found[0][name] for name in names] == [1, 1.375, 1, None]
+    assert [found[1][name] for name in names] == [2, 1, 0, 1]
+
+
+def test_a_calendar_does_not_tell_of_a_later_date(db):
+    db.run(
+        """
+        CREATE TABLE calendar (day date PRIMARY KEY, month int);
+        CREATE TABLE t (id int PRIMARY KEY, seen date REFERENCES calendar (day),
+            closed date REFERENCES calendar (day));
+        CREATE TABLE c (t_id int REFERENCES t (id), placed date REFERENCES calendar (day),
+            returned date REFERENCES calendar (day));
+        INSERT INTO calendar VALUES ('2024-01-01', 1), ('2024-02-01', 2), ('2024-03-01', 3);
+        INSERT INTO t VALUES (1, '2024-02-01', '2024-03-01');
+        INSERT INTO c VALUES (1, '2024-01-01', '2024-03-01')
+        """
+    )
+
+    def months(**options):
+        found = derived_values(db.star("t", children="c=placed", as_of="seen", **options))[1]
+        return {name: x for name, x in found.items() if name.endswith("month") or "max" in name}
+
+    assert months() == {"seen.month": 2, "max(c.placed.month)": 1}
+    assert months(include="closed") == months() | {"closed.month": 3}
+
+
+@pytest.fixture
+def shop(duck):
+    duck.run(
+        """
+        CREATE TABLE t (id int PRIMARY KEY, size int); INSERT INTO t VALUES (1, 1);
+        CREATE TABLE orders (id int PRIMARY KEY, t_id int REFERENCES t (id), placed date);
+        CREATE TABLE refund (order_id int REFERENCES orders (id), paid date)
+        """
+    )
+    return duck
+
+
+@pytest.mark.parametrize(
+    ("test", "summarised"),
+    [("true", False), ("o.placed >= '2024-01-01'", True), ("r.paid >= '2024-01-01'", True)],
+)
+def test_a_target_that_counts_a_childs_past_does_not_get_its_summaries(shop, test, summarised):
+    target = (
+        f"(SELECT count(*) FROM {shop.schema}.orders o LEFT JOIN {shop.schema}.refund r "
+        f"ON r.order_id = o.id WHERE o.t_id = t.id AND {test})"
+    )
+    star = shop.star("t", target, children=["orders=placed", "refund=paid"], as_of="2024-01-01")
+    assert ("count(orders)" in derived_values(star)[1]) == summarised
+
+
+def test_no_version_need_have_ended_in_a_file(tmp_path):
+    (tmp_path / "plan.csv").write_text("id,fee,since,till\n1,5,2024-01-01,\n2,9,2024-01-01,\n")
+    (tmp_path / "bill.csv").write_text("plan_id,day,y\n1,2024-02-01,a\n2,2024-02-01,b\n")
+    options = {"join": "bill.plan_id = plan.id", "valid": "plan=since,till", "as_of": "day"}
+    model = grow(star := stardt.Star(tmp_path, "bill", "y", **options))
+    assert is_pure(model)
+    assert model.evaluate(star).accuracy == 1
+
+
+@pytest.fixture
+def members(installed):
+    """Members leave if their plan is dear or they have never paid."""
+    installed.run(
+        """
+        CREATE TABLE plan AS SELECT i AS id, i AS fee, DATE '2020-01-01' AS since,
+            NULL::date AS till FROM generate_series(0, 1) i;
+        CREATE TABLE member AS SELECT i AS id, i % 2 AS plan_id, DATE '2024-01-01' AS day,
+            i % 2 = 1 OR i % 3 = 0 AS gone FROM generate_series(1, 60) i;
+        CREATE TABLE paid AS SELECT id AS member_id, day - 1 AS day FROM member WHERE id % 3 > 0
+        """
+    )
+    return installed
+
+
+def register(db, as_of):
+    options = {"join": ["member.plan_id = plan.id", "paid.member_id = member.id"], "key": "id"}
+    options |= {"children": "paid=day", "valid": "plan=since,till", "features": "fee,count(paid)"}
+    star = db.star("member", "gone", as_of=as_of, **options)
+    return stardt.DecisionTree(prune="none").fit(star, name="churn")
+
+
+def test_no_view_or_job_stays_at_the_date_of_training(members):
+    db, job = members, {"model": "churn", "into": "shop.risk"}
+    register(db, "day")
+    stardt.promote_model(db.source, "churn")
+    stardt.create_job(db.source, "early", {"predict": job})
+    fixed = register(db, "2024-01-01")
+    stardt.promote_model(db.source, "churn")
+    with pytest.raises(stardt.StardtError, match="churn@2 was trained as of one date"):
+        stardt.run_job(db.source, "early")
+    for lasting in (
+        lambda: fixed.predict(db.star(), view="v"),
+        lambda: stardt.load("churn", db.source).predict(db.star(), view="v"),
+        lambda: stardt.create_job(db.source, "late", {"predict": job}),
+    ):
+        with pytest.raises(stardt.InputError, match=r"trained as of TIMESTAMP '2024-01-01.*now"):
+            lasting()
+    stardt.create_job(db.source, "late", {"predict": job | {"as_of": "now()"}})
+    assert stardt.run_job(db.source, "late").rows == 60
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        ("UPDATE plan SET till = '2023-01-01'", r"100% of the rows find no match .*plan"),
+        ("TRUNCATE paid", r'paid"? has no rows'),
+    ],
+)
+def test_a_table_that_is_not_loaded_stops_scoring(members, loss, message):
+    db, model = members, register(members, "day")
+    stardt.promote_model(db.source, "churn")
+    stardt.create_job(db.source, "nightly", {"predict": {"model": "churn", "into": "shop.risk"}})
+    assert stardt.run_job(db.source, "nightly").rows == 60
+    db.run(loss)
+    with pytest.raises(stardt.StardtError, match=message):
+        stardt.run_job(db.source, "nightly")
+    with pytest.raises(stardt.InputError, match=message):
+        model.evaluate(db.star())
+    assert model.evaluate(db.star(), allow_orphans=True).rows == 60
