@@ -2,7 +2,8 @@
 
 Each table's features become numbers before the join, and the joined rows are cached, since MLlib
 reads them three times. The columns say how many categories and classes there are, which spares the
-passes of a StringIndexer over the join.
+passes of a StringIndexer over the join. MLlib merges leaves that predict one class, so its
+impurity is a little higher.
 """
 
 from concurrent.futures import ThreadPoolExecutor

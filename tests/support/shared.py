@@ -16,7 +16,7 @@ def load_shared(db, name):
     db.run(script)
     for table in re.findall(r'^CREATE TABLE "?(\w+)"? \(', script, re.MULTILINE):
         [path] = (DATA / name).glob(f"{table}.csv*")
-        if db.name == "duckdb":
+        if db.name != "postgres":
             db.run(f"COPY \"{table}\" FROM '{path}' (HEADER, ALLOW_QUOTED_NULLS false)")
             continue
         opener = gzip.open if path.suffix == ".gz" else open

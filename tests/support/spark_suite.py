@@ -18,7 +18,16 @@ GAPS = {
     "these find their child tables by declared keys": [
         "test_churn.py|test_on_berka_loans|test_inspect_lists_child|test_children.py::test_bad_",
     ],
-    "the test's own SQL is not Spark's": ["test_children.py::test_the_leaves"],
+    "these rely on declared keys": [
+        "test_a_view_as_the_root|test_from_inspect_to_extract|test_bad_scoring_input",
+    ],
+    "the test's own SQL is not Spark's": [
+        "test_children.py::test_the_leaves|test_the_task_is_said_aloud",
+    ],
+    "Spark's tables have only letters, digits and _ in their names": [
+        "test_star.py::test_awkward_names",
+    ],
+    "Spark has no JSON type": ["test_each_column_left_out_has_its_reason"],
 }
 
 
