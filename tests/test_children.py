@@ -31,8 +31,9 @@ def scores(model, star, tmp_path):
     return sorted(tuple(row.values()) for row in read_csv(tmp_path / "scores.csv"))
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", [0, 1, 3, 8, 15])
 def test_the_values_are_those_of_pandas_on_random_schemas(postgres, duck, seed):
+    """These seeds have link tables, composite keys, children's children and each kind of moment."""
     family = Family(seed)
     stars = [family.load(db) for db in (postgres, duck)]
     first, second = map(derived_values, stars)

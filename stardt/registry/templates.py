@@ -40,9 +40,9 @@ def _gap(number: int) -> Expr:
 
 
 def _template(query: Expr, dialect: Dialect) -> str:
-    for table in list(query.find_all(exp.Table)):
-        if table.name == _GAP:
-            table.this.replace(_gap(1))
+    for node in list(query.find_all(exp.Table, exp.Column)):
+        if node.name == _GAP:
+            node.this.replace(_gap(1)) if isinstance(node, exp.Table) else node.replace(_gap(2))
     text = dialect.render(query).replace("%", "%%")
     return text.replace(f"{_GAP}1", "%1$s").replace(f"{_GAP}2", "%2$s")
 
@@ -67,10 +67,6 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
         query.select(exp.alias_(sql.cast(exp.Null(), "text"), "reason"), copy=False)
     columns = query.named_selects[1:-1]
     read = {c.name for c in query.find_all(exp.Column) if c.table == roles.aliases[ROOT]}
-    carrier = query.selects[0].unalias().name  # the kept column's name below the top
-    for item in [item for select in query.find_all(exp.Select) for item in select.selects]:
-        if item.alias_or_name in (_GAP, carrier):
-            item.replace(_gap(2))
     own = {f.column for f in model.features if f.role == ROOT}
     for link in (roles[role] for role in roles.children(ROOT)):
         own.update(link.foreign_key, (test.column for test in link.parent_tests))
