@@ -43,6 +43,21 @@ def test_a_calendar_does_not_tell_of_a_later_date(db):
     assert months(include="closed") == months() | {"closed.month": 3}
 
 
+def test_nor_does_one_whose_key_is_a_number(duck):
+    duck.run(
+        """
+        CREATE TABLE calendar (id int PRIMARY KEY, day date, month int);
+        CREATE TABLE t (id int PRIMARY KEY);
+        CREATE TABLE c (t_id int REFERENCES t (id), placed_date_key int REFERENCES calendar (id),
+            ShipDateKey int REFERENCES calendar (id));
+        INSERT INTO calendar VALUES (20240101, '2024-01-01', 1), (20240301, '2024-03-01', 3);
+        INSERT INTO t VALUES (1); INSERT INTO c VALUES (1, 20240101, 20240301)
+        """
+    )
+    found = derived_values(duck.star("t", children="c=placed_date_key.day", as_of="2024-02-01"))[1]
+    assert [x for name, x in found.items() if name.startswith("max") and "month" in name] == [1]
+
+
 @pytest.fixture
 def shop(duck):
     duck.run(

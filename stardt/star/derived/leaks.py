@@ -1,15 +1,22 @@
 """How a child table could bring the target back as a feature, or a link the future."""
 
+import re
+
 from msgspec import Struct, field
 from sqlglot import exp
 
 from stardt.engines.base import Engine
+from stardt.engines.catalog import Column
 from stardt.star.definition import Definition
 from stardt.star.derived.family import Family
 from stardt.star.derived.instants import DATES
 from stardt.star.expressions import Binder, parse
+from stardt.star.naming import words
 from stardt.star.roles import ROOT
 from stardt.star.selection import KEY_IN_TARGET, Lists, Place, patterns_of, roles_left_out
+from stardt.values import Kind
+
+_DATE_KEY = re.compile(r"\b(date|day|time|month|dt)( (key|sk|id|fk))?$|datekey$")
 
 
 class Leaks(Struct, frozen=True):
@@ -56,6 +63,12 @@ def _dating(family: Family, child: int) -> set[Place]:
     return {(time.role, time.column) for other in below for time in family.times_of(other)}
 
 
+def _is_date(key: Column) -> bool:
+    """Warehouses often write a date as a number, in a column such as ship_date_key."""
+    kind = key.type and key.type.kind
+    return kind in DATES or (kind is Kind.INTEGER and bool(_DATE_KEY.search(words(key.name))))
+
+
 def late_roles(family: Family, lists: Lists) -> dict[int, str]:
     """Those behind a key that is a date: a calendar would tell of a return that is yet to come."""
     found = family.found
@@ -69,7 +82,7 @@ def late_roles(family: Family, lists: Lists) -> dict[int, str]:
         role: f"its key {column.name} may be after --as-of"
         for role, own in enumerate(found.roles)
         for column in (found.tables[own.parent or ROOT].columns[name] for name in own.foreign_key)
-        if column.type and column.type.kind in DATES
+        if _is_date(column)
         if role not in safe and (own.parent, column.name) not in past
     }
     return {role: late[on] for role in found.tables for on in family.way(role) if on in late}
