@@ -67,9 +67,11 @@ def test_no_setting_of_a_callers_connection_changes_a_model(db):
 
 
 @without_spark
-def test_columns_named_like_stardts_own_keep_their_values(db):
+def test_tables_and_columns_may_be_named_like_stardts_own(db):
     own = [f"stardt_{name}" for name in ("digest", "repeat", "feature_0", "sum_0", "chance_0")]
     rows = [(i % 2, 6, 7, 8, 9, i % 2) for i in range(40)]
     db.table("t", ", ".join(f"{name} int" for name in [*own, "y"]), rows)
-    stardt.RandomForest(trees=2).fit(db.star("t", "y")).predict(db.star(), into="scores", keep=own)
+    db.table("stardt_counts", "id int, x int", [(6, 0), (7, 1)])
+    star = db.star("t", "y", join="t.stardt_repeat = stardt_counts.id")
+    stardt.RandomForest(trees=2).fit(star).predict(db.star(), into="scores", keep=own)
     assert sorted(db.run(f"SELECT {', '.join(own)}, prediction FROM scores")) == sorted(rows)

@@ -73,7 +73,7 @@ BAD_TRAINING = [
     (["--where", "kilos"], "must be boolean"),
     (["--where", "count(*) > 1"], "--where"),
     (["--where", "true; DROP TABLE orders"], "not a SQL expression"),
-    (["--join", "orders.kilos = twice.k"], "twice has 2 rows with k = '1'"),
+    (["--join", "orders.kilos = twice.k"], "twice has 2 rows with k = '1"),
     (["--join", "twice.k = orders.id"], "referencing table on the left"),
     (["--join", "orders.id = twise.k"], "did you mean twice?"),
     (["--join", "orders.id = twice.kk"], "did you mean k?"),

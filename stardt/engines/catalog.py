@@ -55,6 +55,7 @@ class ForeignKey(Struct, frozen=True):
 
 class Catalog(ABC):
     row_number: str | None = None  # a hidden column in the order of a file's rows; see `will_copy`
+    declares_collations = True  # a column's declared type names one that makes unlike texts equal
 
     @abstractmethod
     def list_tables(self) -> list[TableName]:

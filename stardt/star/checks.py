@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from stardt import sql
 from stardt.engines.base import Engine
-from stardt.engines.catalog import Catalog, Table
+from stardt.engines.catalog import Catalog, Column, Table
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 from stardt.log import counted
@@ -39,17 +39,16 @@ def check_links(
             from stardt.star.derived.checks import check_derived
 
             check_derived(engine, roles, role)
-    unproven = {
-        (roles[role].table, tuple(roles[role].own_key), roles[role].tests): role
-        for role in dimensions
-        if not (roles[role].derived or tables[role].is_unique(roles[role].own_key))
-    }.values()
-    queries = []
-    for role in unproven:
-        key = roles.own_key(role)
-        present = sql.all_of([*map(sql.not_null, key), *roles.tests(role)])
-        queries.append(first_repeated(roles.table(role), key, present))
-    for role, found in zip(unproven, engine.rows_of_each(queries), strict=True):
+    unproven = {}
+    for role in (role for role in dimensions if not roles[role].derived):
+        own, converted = roles[role], _converts_key(engine.catalog, roles, tables, role)
+        if converted:
+            _check_comparable(engine, roles, role)
+        if converted or not tables[role].is_unique(own.own_key):
+            check = role if converted else (own.table, tuple(own.own_key), own.tests)
+            unproven[check] = role, _repeated_key(roles, role, converted)
+    results = engine.rows_of_each([query for _, query in unproven.values()])
+    for (role, _), found in zip(unproven.values(), results, strict=True):
         if found:
             raise InputError(
                 f"{roles[role].table} has {describe_key(roles[role].own_key, found[0])}, "
@@ -58,10 +57,45 @@ def check_links(
             )
 
 
+def _linked(roles: Roles, tables: Mapping[int, Table], role: int) -> list[tuple[Column, Column]]:
+    theirs, own = tables[roles.parent(role)].columns, tables[role].columns
+    return [(theirs[a], own[b]) for a, b in roles[role].keys]
+
+
+def _converts_key(catalog: Catalog, roles: Roles, tables: Mapping[int, Table], role: int) -> bool:
+    """Under the other side's type or collation, keys such as 'a' and 'A' may be equal."""
+    for a, b in _linked(roles, tables, role):
+        kinds = {column.type and column.type.kind for column in (a, b)}
+        if Kind.TEXT in kinds and not catalog.declares_collations:
+            return True
+        if a.declared != b.declared and kinds != {Kind.INTEGER}:
+            return True
+    return False
+
+
+def _check_comparable(engine: Engine, roles: Roles, role: int) -> None:
+    link = sql.join(roles.table(role), roles.link(role))
+    try:
+        engine.type_of(sql.select([1], roles.table(roles.parent(role)), joins=[link], limit=0))
+    except InputError as error:
+        raise InputError(f"the link {roles.describe_link(role)}: {error}") from error
+
+
+def _repeated_key(roles: Roles, role: int, converted: bool) -> Expr:
+    key, table = roles.own_key(role), roles.table(role)
+    present = sql.all_of([*map(sql.not_null, key), *roles.tests(role)])
+    if not converted:
+        return first_repeated(table, key, present)
+    # A union with none of the other side's keys has the type and collation that the link uses.
+    named = {f"key_{i}": column for i, column in enumerate(roles.foreign_key(role))}
+    none = sql.select(named, roles.table(roles.parent(role)), where=sql.any_of([]))
+    both = sql.union_all([none, sql.select(key, table, where=present)])
+    return first_repeated(both, list(sql.columns(named).values()), None)
+
+
 def check_key_types(roles: Roles, tables: Mapping[int, Table], role: int) -> None:
     """An engine that casts text to compare it would match both '1' and '01' to the number 1."""
-    for foreign, own in roles[role].keys:
-        a, b = tables[roles.parent(role)].columns[foreign], tables[role].columns[own]
+    for a, b in _linked(roles, tables, role):
         if a.type and b.type and (a.type.kind is Kind.TEXT) != (b.type.kind is Kind.TEXT):
             raise InputError(
                 f"the link {roles.describe_link(role)} compares {a.declared} with {b.declared}; "

@@ -128,7 +128,8 @@ class Roles(Struct, frozen=True, dict=True):
 
     @cached_property
     def aliases(self) -> list[str]:
-        return names.distinct_names(role.name for role in self.all)
+        # Our own aliases, in the same queries, start with stardt_.
+        return names.distinct_names(re.sub("(?i)^stardt_", "_stardt_", r.name) for r in self.all)
 
     def parent(self, role: int) -> int:
         return self[role].parent or ROOT

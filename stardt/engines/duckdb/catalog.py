@@ -47,6 +47,8 @@ def column_type(declared: str) -> ColumnType | None:
 
 
 class DuckDBCatalog(Catalog):
+    declares_collations = False
+
     def __init__(
         self, run: Callable[[str], list[Row]], columns_of: Callable[[Expr], list[Row]]
     ) -> None:

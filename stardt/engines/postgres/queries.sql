@@ -65,7 +65,9 @@ WITH RECURSIVE wanted AS (
     SELECT attrelid, attnum, t.typbasetype, t.typtypmod
     FROM typed JOIN pg_type t ON t.oid = typed.type AND t.typtype = 'd'
 )
-SELECT w.nspname, w.relname, a.attname::text, format_type(a.atttypid, a.atttypmod),
+SELECT w.nspname, w.relname, a.attname::text,
+       concat_ws(' COLLATE ', format_type(a.atttypid, a.atttypmod),
+                 (SELECT collname FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic)),
        NOT a.attnotnull, w.reachable AND has_column_privilege(w.oid, a.attnum, 'SELECT'),
        t.typname::text, t.typcategory::text,
        t.typnamespace::regnamespace || '.' || quote_ident(t.typname), typed.modifier
