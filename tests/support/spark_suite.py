@@ -11,7 +11,7 @@ REPRESENTATIVE = [
 ]
 GAPS = {
     "Spark has no bitmaps": [
-        "test_indexes.py|test_index_faults.py|test_an_index_|bitmap",
+        "test_indexes.py|test_index_faults.py|test_an_index_|bitmap|test_weather_has_wekas",
     ],
     "Spark cannot list first columns quickly": ["test_prefixed_names_and_keys_of_two_columns"],
     "a demo needs foreign keys": ["test_demo.py"],
@@ -20,12 +20,14 @@ GAPS = {
     ],
     "these rely on declared keys": [
         "test_a_view_as_the_root|test_from_inspect_to_extract|test_bad_scoring_input",
+        "test_spec.py::test_inspect_writes_a_spec",
     ],
     "the test's own SQL is not Spark's": [
         "test_children.py::test_the_leaves|test_the_task_is_said_aloud",
+        "test_a_stored_expression_may_not_call",
     ],
     "Spark's tables have only letters, digits and _ in their names": [
-        "test_star.py::test_awkward_names",
+        "test_star.py::test_awkward_names|test_report.py::test_names_and_values",
     ],
     "Spark has no JSON type": ["test_each_column_left_out_has_its_reason"],
 }
