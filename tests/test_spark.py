@@ -305,3 +305,14 @@ def test_a_session_in_the_callers_own_process(tmp_path):
     command = [sys.executable, "-m", "tests.support.spark_in_process", json.dumps(settings)]
     root, environment = Path(__file__).parents[1], os.environ | {"SPARK_LOCAL_IP": LOOPBACK}
     subprocess.run(command, cwd=root, env=environment, check=True)
+
+
+@slow
+def test_a_data_frames_odd_columns_and_names_do_no_harm(caller):
+    odd = ["1 AS k", "2 AS k", "NULL AS n", "struct() AS s", "array(make_interval(1)) AS i"]
+    frame = caller.range(40).selectExpr("id > 20 AS y", "id AS x", *odd)
+    frame.withColumnRenamed("x", "${e}").createTempView("f")
+    model = grow(star := stardt.Star(caller, "f", "y", features="f.$*", where="n IS NULL"))
+    assert model.nodes()[1]["condition"] == "f.${e} <= 20"
+    with pytest.raises(stardt.InputError, match="would hide"):
+        model.predict(star, into="f", keep="n")

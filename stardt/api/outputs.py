@@ -15,7 +15,11 @@ def output_name(engine: Engine, typed: str, schema: str | None) -> TableName:
     schema = qualifier or schema or engine.catalog.default_schema()
     if schema is None:
         raise InputError(f"there is no default schema to make {typed} in; write schema.{typed}")
-    return output_in(engine, schema, name)
+    output, path = output_in(engine, schema, name), engine.catalog.search_path()
+    found = None if qualifier or output.schema not in path else engine.catalog.lookup(name, None)
+    if found and path.index(found.schema) < path.index(output.schema):
+        raise InputError(f"{found} would hide {output}; choose another name, or write {output}")
+    return output
 
 
 def output_in(engine: Engine, schema: str, name: str) -> TableName:

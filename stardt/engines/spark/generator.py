@@ -51,6 +51,13 @@ class Generator(SparkGenerator):
         name = super().identifier_sql(expression)
         return f"IDENTIFIER({_quoted(name)})" if "${" in name else name
 
+    def column_parts(self, expression: exp.Column) -> str:
+        """IDENTIFIER cannot stand after a dot, so it takes the whole name."""
+        if "${" not in expression.name:
+            return super().column_parts(expression)
+        parts = (SparkGenerator.identifier_sql(self, sql.name(p.name)) for p in expression.parts)
+        return f"IDENTIFIER({_quoted('.'.join(parts))})"
+
     def datatype_sql(self, expression: exp.DataType) -> str:
         if not isinstance(kind := expression.args.get("kind"), str):
             return super().datatype_sql(expression)

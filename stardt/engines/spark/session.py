@@ -53,7 +53,8 @@ def open_session(source: Any, undo: ExitStack) -> Any:
     with translated("change the session's settings"), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # that one of them is deprecated
         for setting, value in _SETTINGS.items():
-            session.conf.set(setting, value)
+            if session.conf.get(setting) != value:  # to set a deprecated one draws a warning
+                session.conf.set(setting, value)
     return session
 
 

@@ -5,6 +5,7 @@ not seen, and one that has gone is an error. Anything else is copied once.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,7 @@ from stardt.engines.spark.statements import all_rows, render
 from stardt.errors import DatabaseError
 
 _FILE_FORMATS = ("parquet", "orc", "avro", "csv", "json")
-_NOT_STORABLE = ("void", "interval")
+_NOT_STORABLE = re.compile(r"[<:,]void[,>]|(^|[<:,])interval([,>]|$)|struct<>")
 _CLOCKS = {
     **dict.fromkeys(["now", "current_timestamp"], "{}"),
     **dict.fromkeys(["curdate", "current_date"], "CAST({} AS date)"),
@@ -33,6 +34,16 @@ _BARE_CLOCKS = ("current_timestamp", "current_date")  # which need no brackets
 
 def _is_cached(frame: Any) -> bool:
     return bool((level := frame.storageLevel).useMemory or level.useDisk)
+
+
+def _storable(columns: list[tuple[str, str]]) -> dict[str, sql.Expr]:
+    """A data frame may have two columns of one name, and types that Parquet lacks."""
+    uses = Counter(name.casefold() for name, _ in columns)
+    return {
+        name: sql.cast(sql.column(name), "text") if declared == "void" else sql.column(name)
+        for name, declared in columns
+        if uses[name.casefold()] == 1 and not _NOT_STORABLE.search(declared)
+    }
 
 
 class Snapshot:
@@ -48,10 +59,9 @@ class Snapshot:
         # A write fills the table's cache again, and Spark would read that in place of the files.
         if not plain or self._runner.run(all_rows(table), _is_cached):
             log.progress(f"Copying {table}")
-            columns = self._runner.run(all_rows(table), columns_of)
-            kept = (name for name, declared in columns if declared not in _NOT_STORABLE)
+            kept = _storable(self._runner.run(all_rows(table), columns_of))
             copy = self._scratch.reserve("copy")
-            self._scratch.fill(copy, render(sql.select(sql.columns(kept), table.sql())))
+            self._scratch.fill(copy, render(sql.select(kept, table.sql())))
             return copy
         view = TableName(TEMPORARY, self._scratch.new_name("files"))
         self._runner.run(all_rows(table), lambda frame: frame.createTempView(view.name))
