@@ -76,7 +76,9 @@ def test_all_works_through_pgbouncer_and_leaves_its_connections_clean(
         with pytest.raises(stardt.InputError):
             grow(pooled.star("orders", "late", where="kilos < 0"))
         assert session_of(url) == [(0, 0, 0, [])]
-    assert ("Working with 1 connection: no other came free" in caplog.text) == (size == 1)
+    assert ("Working with 1 connection: no other came free" in "\n".join(caplog.messages)) == (
+        size == 1
+    )
 
 
 def session_of(url, statement=LEFTOVERS):
@@ -230,7 +232,7 @@ def test_a_reload_that_queues_between_our_connections_stalls_neither(shop, monke
 
         assert grow(shop.star("t", "late", show_sql=queue), jobs=2).nodes()[0]["rows"] == 200
         reloads[0].result(30)
-    assert "Working with 1 connection" in caplog.text
+    assert "Working with 1 connection" in "\n".join(caplog.messages)
 
 
 def test_too_few_free_connections(shop, cluster, caplog):
@@ -238,7 +240,7 @@ def test_too_few_free_connections(shop, cluster, caplog):
     [(role,)] = shop.run("SELECT current_user")
     cluster.as_superuser(f"ALTER ROLE {role} CONNECTION LIMIT 3")
     assert grow(shop.star("orders", "late"), jobs=8).nodes() == expected
-    assert "too many connections" in caplog.text
+    assert "too many connections" in "\n".join(caplog.messages)
 
 
 @pytest.mark.parametrize(

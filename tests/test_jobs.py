@@ -292,7 +292,9 @@ def test_create_says_what_would_go_wrong_unseen(pg, caplog):
 def test_create_says_when_it_ends_a_schedule(scheduled, caplog):
     for schedule in ("0 3 1 1 *", None):
         stardt.create_job(scheduled.source, "yearly", {"train": TRAIN}, schedule=schedule)
-    assert 'no longer scheduled; to keep that, add --schedule "0 3 1 1 *"' in caplog.text
+    assert 'no longer scheduled; to keep that, add --schedule "0 3 1 1 *"' in "\n".join(
+        caplog.messages
+    )
     assert scheduled.run("SELECT 1 FROM cron.job WHERE jobname = 'stardt yearly'") == []
 
 
