@@ -52,6 +52,10 @@ class Aggregator(Struct, frozen=True):
             joins=[sql.join(sql.subquery(self.questions(), ASKED), sql.all_of(on))],
         )
 
+        if self.dialect.sorts_to_count and any(p.function == DISTINCT for p in parts.values()):
+            # It takes a sort, which only here, behind the fence, can be shared among workers.
+            seen.order_by(*sql.columns(asked, ASKED).values(), copy=False)
+
         def aggregate(part: Part) -> Expr:
             clock, value = sql.column(part.clock), part.value
             tests = [sql.less(clock, moment)] * (part.clock != AT)

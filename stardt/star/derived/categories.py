@@ -73,9 +73,12 @@ def _parents(engine: Engine, star: Definition, role: int, parent: Table) -> exp.
     rows = star.rows(dialect, asked, roles=holders, where=trains)
     last = {MOMENT: sql.call("max", sql.column(MOMENT))} if own.timed else {}
     order = list(sql.columns(["lot", *keys]).values())
-    query = sql.select(sql.columns(keys) | last, rows, group=order, limit=PARENTS)
-    query.set("order", exp.Order(expressions=order))
-    return query
+    # With the LIMIT in it, PostgreSQL would read the child on one core.
+    first = sql.select(order, rows, group=order, limit=PARENTS)
+    first.set("order", exp.Order(expressions=order))
+    [(most,)] = engine.rows(sql.select([sql.call("max", order[0])], first))
+    chosen = sql.at_most(order[0], most or 0)
+    return sql.select(sql.columns(keys) | last, rows, where=chosen, group=order[1:])
 
 
 def _query(
