@@ -36,6 +36,15 @@ class Costs(Struct, frozen=True):
     nodes_by_case: int  # past which to look up a node's test beats a CASE with a branch for each
 
 
+def group_repeated(
+    rows: Expr, keys: Mapping[int, tuple[Expr, int]], places: int, sums: Mapping[str, Expr]
+) -> exp.Select:
+    """A way to `group_by_each`: repeat every row for each key, and group once."""
+    every = sql.each(sql.placed(key, i, places) for i, (key, _) in keys.items())
+    repeated = sql.select({"key": every} | sql.columns_in(sums.values()), rows)
+    return sql.select({"key": sql.column("key"), **sums}, repeated, group=[1])
+
+
 class Dialect(ABC):
     name: str
     costs: Costs

@@ -10,7 +10,7 @@ from sqlglot import Generator, exp
 
 from stardt import sql
 from stardt.engines.binning import bin_code
-from stardt.engines.dialect import DOUBLE, Costs, Dialect
+from stardt.engines.dialect import DOUBLE, Costs, Dialect, group_repeated
 from stardt.engines.duckdb.transposition import transposed
 from stardt.sql import Expr, Operand
 from stardt.values import NUMBERS, ColumnType, Kind
@@ -68,9 +68,7 @@ class DuckDBDialect(Dialect):
         length: int,
     ) -> exp.Select:
         if length < FEW_ROWS:
-            every = sql.each(sql.placed(key, i, places) for i, (key, _) in keys.items())
-            repeated = sql.select({"key": every} | sql.columns_in(sums.values()), rows)
-            return sql.select({"key": sql.column("key"), **sums}, repeated, group=[1])
+            return group_repeated(rows, keys, places, sums)
         # Grouping sets always hash. A lone key of 16 bits is used as a subscript, in half the time.
         short = length < ROWS_TO_FILL_SUBSCRIPTS * len(sums)
         types = {

@@ -14,7 +14,7 @@ from sqlglot import exp
 from stardt import sql
 from stardt.engines.binning import bin_code
 from stardt.engines.catalog import TableName
-from stardt.engines.dialect import DOUBLE, WORD_BITS, Costs, Dialect
+from stardt.engines.dialect import DOUBLE, WORD_BITS, Costs, Dialect, group_repeated
 from stardt.engines.spark.generator import Generator, is_unnest
 from stardt.errors import InputError
 from stardt.sql import Expr, Operand
@@ -119,9 +119,7 @@ class SparkDialect(Dialect):
         length: int,
     ) -> exp.Select:
         # Grouping sets would hash a row as wide as all the keys together, once for each key.
-        placed = (sql.placed(key, i, places) for i, (key, _) in keys.items())
-        keyed = sql.select({"key": sql.each(placed)} | sql.columns_in(sums.values()), _apart(rows))
-        return sql.select({"key": sql.column("key"), **sums}, keyed, group=[1])
+        return group_repeated(_apart(rows), keys, places, sums)
 
     def ordered_literal(self, kind: ColumnType, text: str) -> Expr:
         if kind.kind in (Kind.INTEGER, Kind.DECIMAL):
