@@ -12,7 +12,8 @@ NAME_BYTES = 63  # PostgreSQL silently cuts longer identifiers
 
 def lookup(name: str, known: Iterable[str]) -> str | None:
     """Match exactly, or else in any letter case if only one name does."""
-    alike = {other for other in known if _folded(other) == _folded(name)}
+    folded = _folded(name)
+    alike = {other for other in known if _folded(other) == folded}
     if name in alike:
         return name
     return alike.pop() if len(alike) == 1 else None

@@ -75,10 +75,10 @@ class _Booster:
 
     def _start(self) -> list[float]:
         """The margins that fit best with no tree."""
-        stats = self._totals
         if units := self._problem.units():
-            return [units.mean(stats)]
-        logs = np.log(np.maximum(stats[MASS], 0.5) / stats[MASS].sum()).tolist()
+            return [units.mean(self._totals)]
+        masses = self._totals[MASS]
+        logs = np.log(np.maximum(masses, 0.5) / masses.sum()).tolist()
         return logs if len(logs) > 2 else [logs[1] - logs[0]]
 
     def _round(self, views: list[View], round_: int) -> tuple[list[Expr], list[Tree]]:

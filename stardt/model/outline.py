@@ -36,11 +36,10 @@ def as_text(
         said = printable(answer(model, node))
         if node.value is None:
             said = f"{node.counts[node.prediction] / node.rows:6.1%} {said}"
+        more = " ..." if node.split and tree.depths[number] == depth else ""
         lines.append(
             f"{styled(fork, _FAINT)}{tests[number]}{' ' * (column - ends[number])}  "
-            f"{styled(rows, _FAINT)}  {styled(said, _style(node))}"
-            + " ..."
-            * bool(node.split and tree.depths[number] == depth)
+            f"{styled(rows, _FAINT)}  {styled(said, _style(node))}{more}"
         )
     return "\n".join(lines)
 

@@ -45,9 +45,8 @@ class StarSpec(Struct, frozen=True):
     def deriving(self) -> list[str]:
         """Of the options that make derived roles, those that were given."""
         given = {"--children": self.children, "--valid": self.valid, "--windows": self.windows}
-        return [option for option in given if given[option]] + ["--as-of"] * (
-            self.as_of is not None
-        )
+        options = [option for option in given if given[option]]
+        return options if self.as_of is None else [*options, "--as-of"]
 
 
 class ResolvedStar(Struct, frozen=True):
