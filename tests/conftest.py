@@ -1,3 +1,4 @@
+import os
 import secrets
 
 import pytest
@@ -11,6 +12,10 @@ from tests.support.database import DuckDB, Postgres
 from tests.support.server import own_server, postgres_server
 from tests.support.spark import Spark
 from tests.support.spark_server import session_at, spark_server
+
+# Once Spark is connected, gRPC would restart its threads in each child between fork and exec,
+# where they can crash it.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 settings.register_profile(
     "seeded",

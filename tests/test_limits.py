@@ -1,7 +1,6 @@
 """Large shapes work, and past a stated limit the refusal is quick and clear."""
 
 import json
-import resource
 import subprocess
 import sys
 
@@ -12,18 +11,14 @@ from tests.support import ways
 from tests.support.checks import assert_scored_as_counted, features_of, grow
 from tests.support.ways import without_spark
 
-MEMORY, CPU_SECONDS = 2 << 30, 60
 TRAIN_EACH = """
-import json, sys
+import json, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from tests.support.cli import invoke
 results = (invoke("train", *words) for words in json.loads(sys.argv[1]))
 print(json.dumps([(result.exit_code, result.stderr) for result in results]))
 """
-
-
-def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
 
 
 @without_spark
@@ -50,9 +45,7 @@ def test_past_each_limit_the_refusal_needs_little_memory_and_time(db):
     }
     common = [str(db.source), "--schema", db.schema, "--jobs", "1"]
     cases = json.dumps([[*common, *words.split()] for words in said])
-    done = subprocess.run(
-        [sys.executable, "-c", TRAIN_EACH, cases], capture_output=True, text=True, preexec_fn=capped
-    )
+    done = subprocess.run([sys.executable, "-c", TRAIN_EACH, cases], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     for cause, (status, error) in zip(said.values(), json.loads(done.stdout), strict=True):
         assert status == 2, error

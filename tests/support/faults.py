@@ -33,14 +33,15 @@ def training(db, out, log, *options):
     """A process that trains on the view `slow`."""
     star = [db.source, "--schema", db.schema, "--table", "slow", "--target", "y"]
     command = [sys.executable, "-m", "stardt", "train", *star, *options, "--out", out, "--show-sql"]
-
-    def hear_ctrl_c():  # a shell's background job starts deaf to it
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
+    # A shell's background job starts deaf to Ctrl-C, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with log.open("w") as file:
-        process = subprocess.Popen(command, stderr=file, preexec_fn=hear_ctrl_c)
+        process = subprocess.Popen(command, stderr=file)
     try:
         yield process
+    except AssertionError as failure:
+        failure.add_note(f"Its status is {process.poll()}, and it said:\n{log.read_text()[-2000:]}")
+        raise
     finally:
         process.kill()
         process.wait()
