@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY . /src
 RUN pip install --no-cache-dir --constraint /src/requirements.lock "/src[flights]" \
     && useradd --create-home stardt

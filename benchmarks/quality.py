@@ -18,12 +18,12 @@ class Quality:
     log_loss: float | None = None
 
     @classmethod
-    def of_squared_error(cls, rows: int, error: float) -> "Quality":
+    def of_squared_error(cls, rows: int, error: float) -> Quality:
         """On a label of 0 or 1, a tree's Gini impurity is twice its mean squared error."""
         return cls(rows, 2 * error)
 
     @classmethod
-    def of_leaves(cls, leaves: list[list[int]]) -> "Quality":
+    def of_leaves(cls, leaves: list[list[int]]) -> Quality:
         cells = [(count, count / sum(leaf)) for leaf in leaves for count in leaf if count]
         rows = sum(count for count, _ in cells)
         gini = sum(count * (1 - share) for count, share in cells) / rows
@@ -31,7 +31,7 @@ class Quality:
         return cls(rows, gini, log_loss)
 
     @classmethod
-    def of_nodes(cls, text: str) -> "Quality":
+    def of_nodes(cls, text: str) -> Quality:
         """Read the output of `stardt show --format nodes`."""
         csv.field_size_limit(len(text))  # A condition may list thousands of categories.
         return cls.of_leaves(

@@ -14,7 +14,7 @@ class Role:
     numbers: tuple[str, ...] = ()
     dates: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
-    dimensions: tuple["Role", ...] = ()
+    dimensions: tuple[Role, ...] = ()
     orphans: bool = False  # Whether peers need an outer join to keep every root row.
     name: str = ""  # stardt's name for the role, where the table's other roles give no features.
 
@@ -22,7 +22,7 @@ class Role:
     def features(self) -> tuple[str, ...]:
         return self.numbers + self.dates + self.categories
 
-    def links(self) -> Iterator[tuple["Role", "Role"]]:
+    def links(self) -> Iterator[tuple[Role, Role]]:
         """Every (parent, dimension) pair below this role, parents first."""
         for dimension in self.dimensions:
             yield self, dimension

@@ -1,4 +1,4 @@
-# Set-up shared by the scripts beside it, which source it. Needs only Python 3.11 or later.
+# Set-up shared by the scripts beside it, which source it. Needs only Python 3.15 or later.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -18,12 +18,13 @@ install_system_package() {
 
 # Make .venv hold the locked versions and the project, and put it first on PATH.
 prepare_python() {
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-        fail "python3 must be 3.11 or later."
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 15))' ||
+        fail "python3 must be 3.15 or later."
     local wanted install
-    wanted=$(cat requirements.lock pyproject.toml | cksum)
+    wanted=$({ python3 --version; cat requirements.lock pyproject.toml; } | cksum)
     if [ "$wanted" != "$(cat .venv/installed 2>/dev/null)" ]; then
-        [ -x .venv/bin/python ] || python3 -m venv --without-pip .venv
+        [ "$(.venv/bin/python --version 2>/dev/null)" = "$(python3 --version)" ] ||
+            python3 -m venv --clear --without-pip .venv
         if uv --version >/dev/null 2>&1; then
             install=(uv pip install --quiet --python .venv/bin/python)
         else

@@ -57,7 +57,7 @@ class Bins(Struct, frozen=True, eq=False, dict=True):
     open: Flags  # whether a split may fall inside each bin
 
     @staticmethod
-    def of_categories(count: int) -> "Bins":
+    def of_categories(count: int) -> Bins:
         places = np.arange(count, dtype=np.float64)
         return Bins(places, places, True, np.zeros(count, bool))
 
@@ -69,7 +69,7 @@ class Bins(Struct, frozen=True, eq=False, dict=True):
     def codes(self) -> int:
         return len(self.low) + 1
 
-    def divided(self, parts: int) -> "Bins":
+    def divided(self, parts: int) -> Bins:
         """Each open bin in equal parts, where a double can tell them apart."""
         with np.errstate(over="ignore", invalid="ignore"):
             cuts = self.low[:, None] + np.outer(self.high - self.low, np.arange(parts) / parts)
@@ -79,13 +79,13 @@ class Bins(Struct, frozen=True, eq=False, dict=True):
         high = np.minimum(self.high[whole], below_next)
         return Bins(low, high, self.categorical, self.open[whole] & (low < high))
 
-    def merged(self, parts: int) -> "Bins":
+    def merged(self, parts: int) -> Bins:
         """Open bins so many at a time. A single value stays apart, since it may be a heavy one."""
         joins = self.open & np.roll(self.open, 1) & (np.arange(len(self.low)) % parts > 0)
         first, last = ~joins, ~np.roll(joins, -1)
         return Bins(self.low[first], self.high[last], self.categorical, self.open[first])
 
-    def codes_in(self, coarser: "Bins") -> Integers:
+    def codes_in(self, coarser: Bins) -> Integers:
         """What each code becomes when the bins are merged."""
         return np.append(MISSING, np.searchsorted(coarser.low, self.low, "right"))
 
@@ -106,9 +106,9 @@ class Grid:
         self.categorical = np.array([bins.categorical for bins in features], bool)[self.feature]
         self.open = np.concatenate([np.append(False, bins.open) for bins in features])
 
-    def cells_in(self, coarser: "Grid") -> Integers:
+    def cells_in(self, coarser: Grid) -> Integers:
         if coarser not in self._cells_in:
-            codes = map(Bins.codes_in, self.features, coarser.features)
+            codes = map(Bins.codes_in, self.features, coarser.features, strict=True)
             self._cells_in[coarser] = np.concatenate(list(codes)) + coarser.first[self.feature]
         return self._cells_in[coarser]
 
@@ -124,13 +124,13 @@ class Histogram(Struct, frozen=True, eq=False):
     def any_open(self) -> bool:
         return bool(self.grid.open[self.cells].any())
 
-    def by_feature(self) -> list["Histogram"]:
+    def by_feature(self) -> list[Histogram]:
         ends = np.searchsorted(self.cells, [*self.grid.first, self.grid.size])
         return [
             Histogram(self.grid, self.cells[a:b], self.stats[..., a:b]) for a, b in pairwise(ends)
         ]
 
-    def minus(self, parts: Sequence["Histogram"]) -> "Histogram":
+    def minus(self, parts: Sequence[Histogram]) -> Histogram:
         """The parts may have been counted in coarser bins."""
         grid = parts[0].grid
         cells, starts = np.unique(self.grid.cells_in(grid)[self.cells], return_index=True)

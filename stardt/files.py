@@ -9,12 +9,10 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from stardt import log
 from stardt.errors import InputError
-
-T = TypeVar("T")
 
 LONGEST_NAME = 255
 _TABLE = re.compile(r"(?is)(.+)\.(parquet|(?:csv|tsv|txt)(?:\.gz)?)")
@@ -44,7 +42,7 @@ def tables_in(source: Path) -> dict[str, list[Path]]:
     return tables
 
 
-def decoded(content: Any, shown: str, read: Callable[[TextIO], T]) -> T:
+def decoded[T](content: Any, shown: str, read: Callable[[TextIO], T]) -> T:
     """Read a binary file as text, with any line ends: as Unicode, or else as Excel saves it."""
     unicode = json.detect_encoding(content.read(4))
     for encoding in (unicode, "windows-1252") if unicode == "utf-8" else (unicode,):

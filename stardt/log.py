@@ -3,6 +3,8 @@
 import logging
 import re
 
+lazy from rich.cells import cell_len
+
 logger = logging.getLogger("stardt")
 
 _UNSAFE = re.compile(
@@ -32,8 +34,6 @@ def cells(text: str) -> int:
     """The columns that printable text takes on a terminal."""
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 

@@ -7,13 +7,11 @@ are opaque to sqlglot, so it never rewrites them into something that means nearl
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
 
 from sqlglot import exp
 
 Expr = exp.Expr
 Operand = Expr | int
-T = TypeVar("T")
 
 READS_CLOCK = r"(?i)\b(now|today|age(?=\s*\()|current_(date|time\w*)|localtime\w*|\w+_timestamp)\b"
 SETS_IN_A_PASS = 32  # each group's row is as wide as all the sets together
@@ -305,6 +303,6 @@ def everything() -> Expr:
     return exp.Star()
 
 
-def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
+def chunks[T](items: Sequence[T], size: int) -> list[Sequence[T]]:
     """Cut a list that is too long for one statement."""
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -15,7 +15,7 @@ class Rows:
     label: np.ndarray
 
     @classmethod
-    def blank(cls, workload: Workload, label: pa.ChunkedArray) -> "Rows":
+    def blank(cls, workload: Workload, label: pa.ChunkedArray) -> Rows:
         width = sum(len(role.features) for role in workload.roles)
         return cls(np.empty((len(label), width), np.float32, order="F"), encode(label))
 

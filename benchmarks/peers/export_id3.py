@@ -18,7 +18,7 @@ class Arrays:
         cells = np.bincount(self.codes[attribute] * 2 + self.label, minlength=256).reshape(-1, 2)
         return {value: counts for value, counts in enumerate(cells.tolist()) if any(counts)}
 
-    def child(self, attribute: int, value: int) -> "Arrays":
+    def child(self, attribute: int, value: int) -> Arrays:
         keep = self.codes[attribute] == value
         return Arrays(self.codes.compress(keep, axis=1), self.label[keep])
 

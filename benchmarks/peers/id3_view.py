@@ -27,7 +27,7 @@ class View:
         labels = sorted({label for _, label in cells})
         return {value: [cells.get((value, label), 0) for label in labels] for value, _ in cells}
 
-    def child(self, attribute: str, value: str) -> "View":
+    def child(self, attribute: str, value: str) -> View:
         name = f"node_{next(_numbers)}"
         query = f"SELECT * FROM {self.name} WHERE {attribute} = %s"
         self.cursor.execute(f"CREATE TEMP VIEW {name} AS {query}", [value])

@@ -79,7 +79,7 @@ def _dimension_rows(
         group=list(key.values()),
     )
     on = [
-        *map(sql.equal, sql.columns(key, "stardt_counts").values(), key.values()),
+        *map(sql.equal, sql.columns(key, "stardt_counts").values(), key.values(), strict=True),
         *roles.tests(role),
     ]
     return sql.select(

@@ -30,7 +30,7 @@ class RoleReport(Struct, frozen=True):
     orphans: int | None  # likewise, with a key that finds no row
     features: dict[str, str]  # column: "ordered" or "categorical"
     left_out: dict[str, str]  # column: reason
-    dimensions: list["RoleReport"]
+    dimensions: list[RoleReport]
 
     def feature_names(self) -> Iterator[str]:
         """Its own and its dimensions', as `--features` takes them."""

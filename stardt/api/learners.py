@@ -6,9 +6,10 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
+from typing import Any, ClassVar, Literal, Self, overload
 
 from numpy import generic
+lazy from numpy.typing import NDArray
 
 from stardt import names
 from stardt.api.index_training import train_on_index
@@ -28,11 +29,9 @@ from stardt.learning.settings import (
     check_choice,
 )
 from stardt.star.holdout import HoldoutSpec
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from stardt.api.dry_run import TrainingPlan
+lazy from stardt.api.dry_run import TrainingPlan, plan_of
+lazy from stardt.api.evaluating import with_evaluation
+lazy from stardt.api.registering import fit_and_register
 
 _Out = str | os.PathLike[str] | None
 
@@ -100,7 +99,7 @@ class Learner(ABC):
     ) -> Model: ...
 
     @overload
-    def fit(self, star: Star, *, dry_run: Literal[True]) -> "TrainingPlan": ...
+    def fit(self, star: Star, *, dry_run: Literal[True]) -> TrainingPlan: ...
 
     def fit(
         self,
@@ -110,14 +109,12 @@ class Learner(ABC):
         *,
         report: _Out = None,
         dry_run: bool = False,
-    ) -> "Model | TrainingPlan":
+    ) -> Model | TrainingPlan:
         """Learn a model from the star. Save it to `out`, and register it as `name`, if given.
 
         `report` is a file for its page. A `dry_run` learns and saves nothing, and returns the plan.
         """
         if dry_run:
-            from stardt.api.dry_run import plan_of
-
             with star.session(Access.WORK) as engine:
                 return plan_of(engine, star.spec, self.request())
         if report is not None:
@@ -127,8 +124,6 @@ class Learner(ABC):
         if name is None:
             self.model_ = self._trained(star, out)
         else:
-            from stardt.api.registering import fit_and_register
-
             self.model_ = fit_and_register(self, star, out, name)
         if report is not None:
             self.model_.report(report)
@@ -142,8 +137,6 @@ class Learner(ABC):
             trainer = train if request.index is None else train_on_index
             fitted, remarks = trainer(engine, request.rows_of(star.spec), request)
             if request.holdout:
-                from stardt.api.evaluating import with_evaluation
-
                 fitted = with_evaluation(engine, fitted, remarks)
         model = Model(fitted, Training(time.perf_counter() - start, engine.statements, remarks))
         if out is not None:
@@ -161,15 +154,15 @@ class Learner(ABC):
         return self
 
     @property
-    def classes_(self) -> "NDArray[Any]":
+    def classes_(self) -> NDArray[Any]:
         return self.model_.classes_
 
     @property
-    def feature_names_in_(self) -> "NDArray[Any]":
+    def feature_names_in_(self) -> NDArray[Any]:
         return self.model_.feature_names_in_
 
     @property
-    def feature_importances_(self) -> "NDArray[Any]":
+    def feature_importances_(self) -> NDArray[Any]:
         return self.model_.feature_importances_
 
     def __repr__(self) -> str:

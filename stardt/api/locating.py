@@ -17,6 +17,9 @@ from stardt.star.expressions import Binder, Expression
 from stardt.star.inferred import compared_as, read_as_text
 from stardt.star.resolve import StarSpec, bind_filters, check_steady, checked_type
 from stardt.star.roles import ROOT, Field, Roles
+lazy from stardt.star.derived.checks import check_present
+lazy from stardt.star.derived.joining import Joiner, with_moments_counted
+lazy from stardt.star.derived.options import bind_moment
 
 # Scoring is refused when a link's share of orphans passes training's by all of these.
 ORPHAN_FACTOR = 2
@@ -77,8 +80,6 @@ class Located(Struct, frozen=True):
         return dimensions
 
     def _check_derived(self, dimensions: list[int]) -> None:
-        from stardt.star.derived.checks import check_present
-
         for role in (role for role in dimensions if self.roles[role].needs_query):
             check_present(self.engine, self.roles, role)
         moment = self.roles.moment
@@ -105,8 +106,6 @@ class Located(Struct, frozen=True):
         """The same rows, with the quicker way to each summary chosen from a look at them."""
         if not self.roles.moment:
             return rows
-        from stardt.star.derived.joining import Joiner, with_moments_counted
-
         joiner = Joiner(self.roles, rows.where, self.engine.dialect)
         return replace(rows, roles=with_moments_counted(self.engine, joiner, used))
 
@@ -208,8 +207,6 @@ def locate(engine: Engine, model: Fitted, spec: StarSpec, copying: bool = False)
 
 
 def _redated(here: Located, as_of: str) -> Located:
-    from stardt.star.derived.options import bind_moment
-
     if here.roles.moment is None:
         raise InputError("the model was trained without --as-of, so it cannot score at a moment")
     moment = bind_moment(here.engine, here.roles, here.binder, as_of)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -23,12 +23,16 @@ from stardt.model.tree import Fitted
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.values import NUMBERS, Kind
-
-# What only scoring needs is imported on first use, so that training does not wait for it.
-if TYPE_CHECKING:
-    from stardt.api.importance import Importance
-    from stardt.model.metrics import Evaluation
-    from stardt.registry.models import Reference
+lazy from stardt.api import evaluating, extracting, importance, locating, predicting
+lazy from stardt.api.importance import Importance
+lazy from stardt.api.registering import follow
+lazy from stardt.model import scoring
+lazy from stardt.model.metrics import Evaluation
+lazy from stardt.registry import models, routines
+lazy from stardt.registry.models import Reference
+lazy from stardt.report.dot import as_dot
+lazy from stardt.report.notebook import framed_model
+lazy from stardt.report.page import model_page
 
 FORMATS = ["text", "rules", "nodes", "sql", "dot", "html", "complexity"]
 IMPORTANCE_ROWS = 20_000
@@ -56,7 +60,7 @@ class Model:
         self,
         fitted: Fitted,
         training: Training | None = None,
-        stored: "Reference | None" = None,
+        stored: Reference | None = None,
         follows: bool = False,
     ) -> None:
         self.fitted = fitted
@@ -101,12 +105,12 @@ class Model:
         return np.array([shares.get(name, 0.0) for name in self.feature_names_in_])
 
     @property
-    def evaluation(self) -> "Evaluation | None":
+    def evaluation(self) -> Evaluation | None:
         """How it did on the rows that training held out, if any."""
         return _restored(self.fitted.evaluation)
 
     @property
-    def validation(self) -> "Evaluation | None":
+    def validation(self) -> Evaluation | None:
         """How it did out of bag, across folds, or on the rows that stopped it early."""
         return _restored(self.fitted.validation)
 
@@ -144,12 +148,8 @@ class Model:
             return formats.as_complexity(model)
         self._check_place(node, tree)
         if format == "html":
-            from stardt.report.page import model_page
-
             return model_page(model, dialect_named(dialect or model.dialect), node or 0, tree)
         if format == "dot":
-            from stardt.report.dot import as_dot
-
             return as_dot(model, node or 0, tree)
         if format == "nodes":
             return formats.as_nodes(model, node or 0, tree)
@@ -166,8 +166,6 @@ class Model:
         self, dialect: str | None = None, node: int | None = None, tree: int | None = None
     ) -> str:
         """A query that scores the root table or, given a node, selects that node's rows."""
-        from stardt.model import scoring
-
         model, spelling = self.fitted, dialect_named(dialect or self.fitted.dialect)
         self._check_place(node, tree)
         if node is not None:
@@ -197,8 +195,6 @@ class Model:
 
         Or return the scores as a `frame`: "pandas", "polars" or "arrow".
         """
-        from stardt.api import locating, predicting
-
         if sum(place is not None for place in (into, view, out, frame)) != 1:
             raise InputError("give exactly one of --into, --view and --out, or in Python a frame")
         if mode is not None and into is None:
@@ -219,8 +215,6 @@ class Model:
             if view is None:
                 return predicting.into_frame(here, request, str(frame))
             if self.stored and self.follows:
-                from stardt.api.registering import follow
-
                 follow(here, request, view, self.stored)
             else:
                 predicting.into_view(here, request, view)
@@ -228,10 +222,8 @@ class Model:
 
     def evaluate(
         self, star: Star, *, allow_orphans: bool = False, held_out: bool = False
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Compare the predictions for the star's rows with the model's target."""
-        from stardt.api import evaluating, locating
-
         with star.session(Access.READ) as engine:
             here = locating.locate(engine, self.fitted, star.spec)
             return evaluating.evaluate(here, star.spec, allow_orphans, held_out)
@@ -244,10 +236,8 @@ class Model:
         held_out: bool = False,
         sample: int = IMPORTANCE_ROWS,
         seed: int = 0,
-    ) -> "Importance":
+    ) -> Importance:
         """What each feature and table is worth: by gain, and when shuffled in a sample of rows."""
-        from stardt.api import evaluating, importance, locating
-
         check_whole("sample", sample, 2)
         check_whole("seed", seed, 0)
         with star.session(Access.READ) as engine:
@@ -257,8 +247,6 @@ class Model:
 
     def extract(self, star: Star, node: int, *, into: str) -> dict[str, int]:
         """Write each table's training rows at a node, with class counts, to the schema `into`."""
-        from stardt.api import extracting, locating
-
         if self.fitted.is_ensemble:
             raise InputError("extract takes a node of a single tree, and this model has many trees")
         with star.session(Access.WRITE) as engine:
@@ -285,16 +273,12 @@ class Model:
         return f"<stardt.Model of {target!r}, {trees}{nodes} nodes>"
 
     def _repr_html_(self) -> str:
-        from stardt.report.notebook import framed_model
-
         return framed_model(self.fitted, dialect_named(self.fitted.dialect))
 
 
-def _restored(fields: dict[str, Any] | None) -> "Evaluation | None":
+def _restored(fields: dict[str, Any] | None) -> Evaluation | None:
     if fields is None:
         return None
-    from stardt.model.metrics import Evaluation
-
     return Evaluation.of(fields)
 
 
@@ -307,8 +291,6 @@ def load(model: str | os.PathLike[str], source: object = None) -> Model:
     names.check_not_url(model, "a model's file or name")
     if source is None:
         raise InputError(f"there is no model file {model}; for a stored model, give --source")
-    from stardt.registry import models, routines
-
     with connect(source, Access.READ) as engine:
         if not routines.is_installed(engine):
             raise InputError(f"there is no model file {model}, and this database stores no models")

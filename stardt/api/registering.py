@@ -1,7 +1,6 @@
 """Putting a model in the registry, and making the views that follow it."""
 
 import os
-from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 
@@ -22,13 +21,11 @@ from stardt.star.identity import Identity
 from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
 from stardt.values import Kind
-
-if TYPE_CHECKING:
-    from stardt.api.learners import Learner
+lazy from stardt.api.learners import Learner
 
 
 def fit_and_register(
-    learner: "Learner", star: Star, out: str | os.PathLike[str] | None, name: str
+    learner: Learner, star: Star, out: str | os.PathLike[str] | None, name: str
 ) -> Model:
     check_name(name)
     with routines.registry(star.source, Access.READ, star.tracer):
@@ -41,7 +38,7 @@ def fit_and_register(
     return Model(model.fitted, model.training, stored)
 
 
-def _options(star: Star, learner: "Learner", model: Fitted) -> Stored:
+def _options(star: Star, learner: Learner, model: Fitted) -> Stored:
     """As a spec's [train] section would give them."""
     options = star.options | model.learner
     options |= {"task": learner.task, "seed": learner.seed, "index_as_of": None}

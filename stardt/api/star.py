@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -16,9 +16,10 @@ from stardt.engines import connect
 from stardt.engines.base import Access, Engine, Tracer
 from stardt.star.resolve import StarSpec, resolve
 from stardt.star.selection import SUMMARY, Lists
-
-if TYPE_CHECKING:
-    from stardt.api.inspection import Inspection
+lazy from stardt.api.inspection import Inspection, inspect
+lazy from stardt.api.spec import Spec
+lazy from stardt.report.notebook import framed_star
+lazy from stardt.report.stars import drawn_star
 
 Names = str | Iterable[str] | None
 Pairs = Names | Mapping[str, str]
@@ -81,7 +82,7 @@ class Star:
         own = {**to_builtins(self.spec), **to_builtins(self.spec.lists), "lists": None}
         return {name: value for name, value in own.items() if value}
 
-    def where(self, condition: str) -> "Star":
+    def where(self, condition: str) -> Star:
         """The same star, with one more filter on its rows."""
         star = copy.copy(self)
         star.spec = replace(self.spec, where=[*self.spec.where, condition])
@@ -89,13 +90,9 @@ class Star:
 
     def inspect(
         self, task: str | None = None, out: str | os.PathLike[str] | None = None
-    ) -> "Inspection":
+    ) -> Inspection:
         """The joins, the features, and what is left out and why. `out` gets a spec of the star."""
-        from stardt.api.inspection import inspect  # training need not wait for it
-
         if out is not None:
-            from stardt.api.spec import Spec
-
             return Spec(self.options).inspect(self._source, out, task=task, show_sql=self.tracer)
         with self.session(Access.WORK) as engine:
             return inspect(engine, self.spec, task)
@@ -110,9 +107,6 @@ class Star:
         """The tables and their joins, from the catalog. A bare source has nothing to draw."""
         if self.spec.table is None and self.spec.target is None:
             return None
-        from stardt.report.notebook import framed_star
-        from stardt.report.stars import drawn_star
-
         with self.session(Access.READ) as engine:
             star = resolve(engine, self.spec)
         columns = [(its.role, its.column) for its in star.selection.candidates]

@@ -28,6 +28,10 @@ from stardt.star.naming import remarks_on_links
 from stardt.star.resolve import ResolvedStar, StarSpec, resolve
 from stardt.survey.scale import with_task
 from stardt.survey.survey import Survey, survey
+lazy from stardt.fitting.boosting import fit_boosted
+lazy from stardt.fitting.folds import fit_with_folds
+lazy from stardt.fitting.forest import fit_forest
+lazy from stardt.indexes.freshness import fingerprint
 
 
 def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[ResolvedStar, Settings]:
@@ -75,8 +79,6 @@ def train(engine: Engine, spec: StarSpec, request: Request) -> tuple[Fitted, lis
     star, settings = open_star(engine, spec, request)
     if engine.holds_snapshot:
         return _train(engine, star, settings, request)
-    from stardt.indexes.freshness import fingerprint
-
     rows_now = partial(fingerprint, engine, star.definition, star.selection.candidates)
     before, trained = rows_now(), _train(engine, star, settings, request)
     if rows_now() != before:
@@ -113,16 +115,10 @@ def _train(
 def _fit(problem: Problem, request: Request, counter: Callable[[], Counter]) -> Fit:
     """A plain tree does not wait for the others' code to load."""
     if problem.can_split and isinstance(request.ensemble, Forest):
-        from stardt.fitting.forest import fit_forest
-
         return fit_forest(problem, request.ensemble)
     if problem.can_split and isinstance(request.ensemble, Boosting):
-        from stardt.fitting.boosting import fit_boosted
-
         return fit_boosted(problem, request.ensemble)
     if problem.can_split and problem.settings.cv:
-        from stardt.fitting.folds import fit_with_folds
-
         return fit_with_folds(problem, problem.settings.cv)
     return fit_tree(problem, counter)
 

@@ -3,14 +3,14 @@
 import gc
 import os
 
+lazy from stardt.cli.app import app
+
 
 def main() -> None:
     # A short run is mostly imports. Searching them for garbage, on the way and again at exit, and
     # starting threads for linear algebra that is never done, would add a quarter to it.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from stardt.cli.app import app
-
     try:
         app(prog_name="stardt")
     finally:

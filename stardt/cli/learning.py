@@ -9,6 +9,9 @@ from msgspec import to_builtins
 import stardt
 from stardt.cli import options as o
 from stardt.cli.terminal import Result, command
+lazy from stardt.api.learners import learner
+lazy from stardt.cli import summary
+lazy from stardt.demo import NEXT_STEP, run
 
 
 @command
@@ -20,9 +23,6 @@ def demo(**given: Any) -> Result:
 
     The data is made up, unless you ask for the real flights.
     """
-    from stardt.cli import summary
-    from stardt.demo import NEXT_STEP, run
-
     model, report = run(**given)
     text = summary.describe(model, None, report, whole=False)
     return f"{text}\n{NEXT_STEP}", {**summary.facts(model), "report": str(report)}
@@ -61,9 +61,6 @@ def train(
 
     SOURCE is a database's URL, a DuckDB, CSV or Parquet file, or a folder of tables.
     """
-    from stardt.api.learners import learner
-    from stardt.cli import summary
-
     if dry_run:
         options = stardt.load_spec(spec or {})
         plan = options.learner(**given).fit(options.star(**given), dry_run=True)

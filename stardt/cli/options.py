@@ -144,7 +144,7 @@ def chosen(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def take_star(given: dict[str, Any]) -> "stardt.Star":
+def take_star(given: dict[str, Any]) -> stardt.Star:
     """Take the source and the options that describe a star out of a command's arguments."""
     own = {name: given.pop(name) for name in (*_STAR, *_TIME, "weight") if name in given}
     return stardt.Star(given.pop("source"), **own)

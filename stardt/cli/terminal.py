@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 from msgspec import to_builtins
+lazy from rich.console import Console
+lazy from rich.text import Text
 
 from stardt.errors import InputError, StardtError
 from stardt.log import logger, printable
@@ -26,8 +28,6 @@ class _Reporter(logging.Handler):
         self._start = time.monotonic()
         self._status = None
         if sys.stderr.isatty():
-            from rich.console import Console
-
             self._status = stack.enter_context(Console(stderr=True, markup=False).status(""))
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -35,8 +35,6 @@ class _Reporter(logging.Handler):
         if record.levelno > logging.INFO:
             print(message, file=sys.stderr)
         elif self._status:
-            from rich.text import Text
-
             self._status.update(Text(f"{message} ({elapsed:.0f} s so far)"))
         elif elapsed > QUIET_SECONDS:
             print(f"[{elapsed:.0f} s] {message}", file=sys.stderr)
@@ -66,8 +64,6 @@ def screen() -> dict[str, Any]:
     """How to draw a tree for standard output: in a pipe, plainly."""
     if not sys.stdout.isatty():
         return {}
-    from rich.console import Console
-
     console = Console()
     return {"color": bool(console.color_system) and not console.no_color, "width": console.width}
 

@@ -10,6 +10,7 @@ import stardt
 from stardt.cli import options as o
 from stardt.cli.terminal import Result, command, screen
 from stardt.log import counted, printable
+lazy from stardt.files import check_writable
 
 model_argument = click.argument("model")
 held_out = o.flag("--held-out", "Take only the rows that the model's hold-out rule chooses.")
@@ -47,8 +48,6 @@ def show(model: str, source: str | None, **given: Any) -> Result:
 @o.together(o.key, o.rows)
 def predict(model: str, **given: Any) -> Result:
     """Score rows in the database."""
-    from stardt.files import check_writable
-
     if given["out"]:
         check_writable(given["out"], model)
     rows = stardt.load(model, given["source"]).predict(o.take_star(given), **given)

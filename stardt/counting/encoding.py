@@ -110,7 +110,7 @@ class _Encoder:
         if keys and self._dialect.arrays_beat_joins:
             return {word: looked_up(self._roles, role, table, word, keys) for word in words}, []
         links = (sql.column(f"link_{i}", alias) for i in range(len(foreign_key)))
-        on = sql.all_of([*map(sql.equal, foreign_key, links), *tests])
+        on = sql.all_of([*map(sql.equal, foreign_key, links, strict=True), *tests])
         propagated = role in self._plan.propagated
         handed = [key_name(role)] if propagated else [*words, *columns.payload(table.columns)]
         if self._dialect.inner_joins_pay and self._census.gaps[role] == Gaps():
@@ -152,7 +152,7 @@ class _Encoder:
         if self._packing:
             coded = self._packing.words(codes, parts)
         else:
-            types = {f: self._dialect.whole_type(self._layout.grid.codes[f]) for f in codes}
+            types = {f: self._dialect.whole_type(int(self._layout.grid.codes[f])) for f in codes}
             coded = {code_name(f): sql.cast(codes[f], types[f]) for f in codes}
             coded |= handed_on | self._layout.position_columns(positions)
             coded = {name: coded[name] for name in columns.payload(coded)}

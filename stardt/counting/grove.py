@@ -47,7 +47,7 @@ class View(Struct, frozen=True):
     columns: Mapping[str, Expr]
 
     @staticmethod
-    def of(table: WorkTable, where: Expr | None = None) -> "View":
+    def of(table: WorkTable, where: Expr | None = None) -> View:
         """With the table's own measures."""
         return View(where, sql.columns(columns.measures(table.columns)))
 

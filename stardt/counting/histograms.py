@@ -80,7 +80,7 @@ def _count(
         query = sql.with_stored("counted", source, query)
     # Keys and plain counts are most of what the client holds, so they come as short as they can.
     most = [
-        groups * max(grid.codes[pack].prod() for pack in packs) * len(packs),
+        groups * max(int(grid.codes[pack].prod()) for pack in packs) * len(packs),
         sum(nodes.values()),
     ]
     types = [np.int32 if n < 2**31 else np.int64 for n in most] + [np.int64] * (len(summed) - 1)

@@ -48,14 +48,14 @@ class Layout:
         }
         self._holder = {f: name for name, some in self._holders.items() for f in some}
 
-    def divided(self, parts: int) -> "Layout":
+    def divided(self, parts: int) -> Layout:
         """Columns that hold finer codes."""
         finer = [
             replace(f, bins=f.bins.divided(parts)) if f.bins.coarse else f for f in self.features
         ]
         return Layout(finer, self.classes)
 
-    def merged(self, parts: int) -> "Layout":
+    def merged(self, parts: int) -> Layout:
         """The same columns, counted in wider bins."""
         layout = copy.copy(self)
         layout.merging = parts

@@ -25,10 +25,10 @@ from stardt.sql import Expr
 class Dimension:
     role: int
     codes: WorkTable
-    children: list["Dimension"]
+    children: list[Dimension]
     star: Partition = field(init=False)
 
-    def walk(self) -> Iterator["Dimension"]:
+    def walk(self) -> Iterator[Dimension]:
         yield self
         for child in self.children:
             yield from child.walk()

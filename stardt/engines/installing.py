@@ -2,6 +2,8 @@
 
 from stardt.engines import DIALECTS, _engine_for
 from stardt.errors import InputError, StardtError
+lazy from stardt.engines.postgres.connection import Server
+lazy from stardt.engines.postgres.publishing import as_function
 
 
 def check_installable(source: object, what: str = "install") -> None:
@@ -13,14 +15,10 @@ def check_installable(source: object, what: str = "install") -> None:
 
 
 def address_without_secrets(source: object) -> str:
-    from stardt.engines.postgres.connection import Server
-
     return Server(source).address()
 
 
 def publishing_routine() -> str:
-    from stardt.engines.postgres.publishing import as_function
-
     return as_function()
 
 
@@ -31,8 +29,6 @@ def as_script(statement: str) -> str:
 
 def run_install(source: object, statement: str) -> None:
     """Inside a caller's transaction, the caller decides whether it is committed."""
-    from stardt.engines.postgres.connection import Server
-
     connection = Server(source).connect()
 
     def run(text: str) -> None:

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, wait
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def side_by_side(
+def side_by_side[T](
     threads: Executor, tasks: Sequence[Callable[[], T]], cancel: Callable[[], None]
 ) -> list[T]:
     """On a failure or an interruption, `cancel` is called until every task has ended."""

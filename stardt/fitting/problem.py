@@ -19,6 +19,7 @@ from stardt.star.definition import Definition
 from stardt.star.holdout import FEW
 from stardt.survey.census import Census
 from stardt.survey.features import Feature
+lazy from stardt.model.measuring import ACTUAL, actual_value
 
 LOT, GROUP_LOT = "lot", "group_lot"  # columns: the hash of a row, and of its group
 _SEEDS = 2**32
@@ -73,8 +74,6 @@ class Problem(Struct, frozen=True, dict=True):
 
     def actual(self) -> dict[str, Expr]:
         """The column that metrics compare with."""
-        from stardt.model.measuring import ACTUAL, actual_value  # a plain tree need not wait
-
         return {ACTUAL: actual_value(self.rows, self.classes, self.engine.dialect)}
 
     def seed_of(self, use: int) -> int:

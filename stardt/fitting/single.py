@@ -11,6 +11,7 @@ from stardt.learning.grower import Grower
 from stardt.learning.nodes import Node
 from stardt.learning.settings import COST_COMPLEXITY
 from stardt.model.tree import Tree
+lazy from stardt.fitting.complexity import prune_at_price
 
 _NO_EVIDENCE = (
     "Pruning found too little evidence for any split, so the tree is one leaf; see --prune."
@@ -27,8 +28,6 @@ def fit_tree(problem: Problem, counter: Callable[[], Counter]) -> Fit:
     grown = root.split is not None
     table: Table = ()
     if problem.settings.prune == COST_COMPLEXITY:
-        from stardt.fitting.complexity import prune_at_price
-
         table = prune_at_price(problem, root)
     else:
         prune(problem, root)

@@ -22,6 +22,7 @@ from stardt.learning.criteria import TERMS, ClassJudge, Judge
 from stardt.learning.nodes import Node, splits_of
 from stardt.learning.search import Rules, best_splits
 from stardt.learning.settings import Settings
+lazy from stardt.learning.variance import VarianceJudge
 
 # Budgets, in statistics held, that keep the client's memory the same for any number of rows.
 BATCH_CELLS = 1_200_000
@@ -71,8 +72,6 @@ class Grower:
         cost = settings.category_cost
         self._judge: Judge
         if units:
-            from stardt.learning.variance import VarianceJudge  # classes need not wait for it
-
             self._judge = VarianceJudge(
                 leaf_rows=leaf_rows, category_cost=cost, units=units, l2=l2, usual_noise=noise
             )

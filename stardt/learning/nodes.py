@@ -13,25 +13,25 @@ class Node(Struct, eq=False):
     depth: int
     stats: Integers  # (measure, class)
     split: Split | None = None
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
     path: tuple[int, ...] = (0,)  # its tree, then the branches that lead to it
 
     @staticmethod
-    def roots(stats: Sequence[Integers]) -> list["Node"]:
+    def roots(stats: Sequence[Integers]) -> list[Node]:
         return [Node(tree, 0, its, path=(tree,)) for tree, its in enumerate(stats)]
 
     @property
     def rows(self) -> int:
         return int(self.stats[ROWS].sum())
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Each node before its children, and those in order."""
         stack = [self]
         while stack:
             yield (node := stack.pop())
             stack.extend(reversed(node.children))
 
-    def leaves(self) -> list["Node"]:
+    def leaves(self) -> list[Node]:
         return [node for node in self.walk() if not node.split]
 
     def splits(self) -> dict[int, tuple[Split, list[int]]]:

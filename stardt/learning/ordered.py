@@ -29,19 +29,19 @@ class Spans(Struct, frozen=True, eq=False):
     stats: Integers
 
     @staticmethod
-    def of_bins(grid: Grid, node: Integers, cell: Integers, stats: Integers) -> "Spans":
+    def of_bins(grid: Grid, node: Integers, cell: Integers, stats: Integers) -> Spans:
         low, high = grid.low[cell], grid.high[cell]
         return Spans(node, cell, low, high, grid.open[cell], np.zeros(len(cell)), stats)
 
     @staticmethod
-    def joined(parts: Sequence["Spans"]) -> "Spans":
+    def joined(parts: Sequence[Spans]) -> Spans:
         columns = ([getattr(part, name) for part in parts] for name in Spans.__struct_fields__)
         return Spans(*(np.concatenate(column, axis=-1) for column in columns))
 
-    def take(self, index: Integers) -> "Spans":
+    def take(self, index: Integers) -> Spans:
         return Spans(*(getattr(self, name).take(index, axis=-1) for name in self.__struct_fields__))
 
-    def with_pieces(self, asked: Integers, pieces: Pieces) -> "Spans":
+    def with_pieces(self, asked: Integers, pieces: Pieces) -> Spans:
         """Put finer pieces in the place of the spans that were asked about."""
         copies = np.ones(len(self.node), np.int64)
         copies[asked] = np.bincount(pieces.range, minlength=len(asked))

@@ -90,7 +90,8 @@ class _Contest:
     def enter(self, search: Search) -> Floats:
         """Take in a search's gains, and return what each of them is now up against."""
         np.maximum.at(self._best, lane := self._lane(search), search.gain)
-        return self._best[lane]
+        rivals: Floats = self._best[lane]
+        return rivals
 
     def keep_leaders(self, search: Search) -> None:
         lane = self._lane(search)
@@ -100,7 +101,7 @@ class _Contest:
             self._leaders[search.node[segment]].append(search.split(segment))
 
     def winners(self) -> list[Split | None]:
-        return list(map(self._winner, self._leaders, self._tolerance))
+        return list(map(self._winner, self._leaders, self._tolerance, strict=True))
 
     def _winner(self, splits: list[Split], tie: float) -> Split | None:
         splits = sorted(splits, key=lambda split: split.feature)
@@ -125,7 +126,7 @@ def _split_bits(split: Split) -> float:
     return float((sizes * np.log2(sizes.sum() / sizes)).sum())
 
 
-def check_rows(counted: int, expected: int) -> None:
+def check_rows(counted: int | np.int64, expected: int | np.int64) -> None:
     if counted != expected:
         raise StardtError(
             "the rows changed from one reading to the next: is a view volatile, or is the "
@@ -138,7 +139,7 @@ def _slices(histograms: Sequence[Histogram]) -> Iterator[tuple[Integers, Integer
     sizes = np.cumsum([histogram.stats[ROWS].size for histogram in histograms])
     breaks = np.flatnonzero(np.diff(sizes // CELLS_AT_ONCE)) + 1
     for nodes in np.split(np.arange(len(histograms)), breaks):
-        some = [histograms[node] for node in nodes]
+        some = [histograms[node] for node in nodes.tolist()]
         yield (
             np.repeat(nodes, [len(histogram.cells) for histogram in some]),
             np.concatenate([histogram.cells for histogram in some]),

@@ -30,7 +30,7 @@ class VarianceJudge(Judge):
         right, whole = node - left, node[MASS, 0] + self.l2
         first, second = (np.maximum(side[MASS, 0] + self.l2, 1.0) for side in (left, right))
         apart = left[SUM, 0] / first - right[SUM, 0] / second
-        gain = apart * apart * (first * second / (first + second))
+        gain: Floats = apart * apart * (first * second / (first + second))
         if self.l2:
             gain -= np.square(node[SUM, 0] / whole) * (whole * self.l2 / (whole + self.l2))
         return np.where(self._fits(left, left, node), gain, -np.inf)
@@ -50,7 +50,7 @@ class VarianceJudge(Judge):
         surplus = np.abs(middle) + swing
         ends = (np.clip(end[MASS, 0], 1, node[MASS, 0] - 1) for end in (before, after))
         narrowest = np.minimum(*(end * (node[MASS, 0] - end).astype(np.float64) for end in ends))
-        bound = surplus * surplus * whole[MASS] / np.maximum(narrowest, 1) * _BOUND_SLACK
+        bound: Floats = surplus * surplus * whole[MASS] / np.maximum(narrowest, 1) * _BOUND_SLACK
         return np.where(self._fits(before, after, node), bound, -np.inf)
 
     def tolerance(self, node: Integers) -> Floats:

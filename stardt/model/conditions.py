@@ -27,7 +27,7 @@ class Condition(Struct, frozen=True):
     refused: tuple[str, ...] | None = None  # if given, all other categories come this way
 
     @staticmethod
-    def of(split: Split, branch: int) -> "Condition":
+    def of(split: Split, branch: int) -> Condition:
         base = Condition(split.feature, branch == split.missing, split.saw_missing)
         if split.categories:
             seen = split.categories[branch]
@@ -40,7 +40,7 @@ class Condition(Struct, frozen=True):
         edges = (None, *split.thresholds, None)
         return replace(base, above=edges[branch], at_most=edges[branch + 1])
 
-    def then(self, later: "Condition") -> "Condition":
+    def then(self, later: Condition) -> Condition:
         """Both tests of one feature as one. A later threshold is always the narrower."""
         if later.refused is not None and self.refused is not None:
             later = replace(later, refused=self.refused + later.refused)

@@ -20,6 +20,7 @@ from stardt.model.tree import Fitted, Node, Tree
 from stardt.star import expressions
 from stardt.star.definition import Definition
 from stardt.values import is_text_of
+lazy from stardt.star.derived.faults import faults
 
 FORMAT = "stardt-model"
 VERSION = 1
@@ -130,8 +131,6 @@ def _faults(model: Fitted) -> Iterator[str]:
     ):
         yield "it uses a role that it does not have"
     if model.star.roles.moment or any(role.derived for role in roles):
-        from stardt.star.derived.faults import faults
-
         yield from faults(model.star.roles, [(f.role, f.column) for f in model.used_features])
     if (held := model.star.holdout) and not (held.where or held.by or model.star.identity):
         yield "its hold-out has no rule"

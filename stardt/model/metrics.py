@@ -25,7 +25,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     may_include_training_rows: bool = False
 
     @staticmethod
-    def of(fields: Mapping[str, Any]) -> "Evaluation":
+    def of(fields: Mapping[str, Any]) -> Evaluation:
         kind: type[Evaluation] = RegressionEvaluation if "rmse" in fields else ClassEvaluation
         try:
             return convert(fields, kind, strict=False)
@@ -120,7 +120,7 @@ class Tallies(Struct, frozen=True):
     loss: Floats  # the sum of log losses
 
     @staticmethod
-    def of_leaves(masses: Floats, actual: Integers, rows: Integers) -> "Tallies":
+    def of_leaves(masses: Floats, actual: Integers, rows: Integers) -> Tallies:
         """Each group is in one leaf, whose mass of each class is given."""
         chances = masses / masses.sum(axis=1, keepdims=True)
         chance = chances[:, 1] if masses.shape[1] == 2 else chances.max(axis=1)

@@ -157,7 +157,7 @@ class Fitted(Struct, frozen=True, dict=True):
     def tree(self) -> Tree:
         return self.trees[0]
 
-    def member(self, tree: int) -> "Fitted":
+    def member(self, tree: int) -> Fitted:
         """The model with only that tree, to be shown."""
         if not 0 <= tree < len(self.trees):
             raise InputError(f"there is no tree {tree}; the trees are 0 to {len(self.trees) - 1}")

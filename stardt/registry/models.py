@@ -18,7 +18,7 @@ class Reference(Struct, frozen=True):
     version: int | None = None  # None for whichever is promoted
 
     @staticmethod
-    def parse(typed: str) -> "Reference":
+    def parse(typed: str) -> Reference:
         names.check_not_url(typed, "a model's name")
         found = re.fullmatch(r"(.*)@([0-9]+)", typed, re.DOTALL)
         return Reference(found[1], int(found[2])) if found else Reference(typed)

@@ -14,6 +14,7 @@ from stardt.sql import Expr
 from stardt.star.inferred import check_clear, may_stand_for
 from stardt.star.roles import ROOT, Field, Roles
 from stardt.values import Kind
+lazy from stardt.star.derived.checks import check_derived
 
 
 class Gaps(Struct, frozen=True):
@@ -36,8 +37,6 @@ def check_links(
         if not roles[role].computed:
             check_key_types(roles, tables, role)
         if roles[role].needs_query:
-            from stardt.star.derived.checks import check_derived
-
             check_derived(engine, roles, role)
     unproven = {}
     for role in (role for role in dimensions if not roles[role].derived):

@@ -13,6 +13,7 @@ from stardt.star.expressions import Expression
 from stardt.star.identity import Identity
 from stardt.star.roles import ROOT, Roles
 from stardt.values import ColumnType
+lazy from stardt.star.derived.joining import Joiner
 
 
 class Target(Struct, frozen=True):
@@ -124,8 +125,6 @@ class Definition(Struct, frozen=True):
     def joins(self, dialect: Dialect, roles: Collection[int]) -> list[exp.Join]:
         if self.roles.plain(roles):
             return self.roles.joins(roles, self.matched)
-        from stardt.star.derived.joining import Joiner
-
         return Joiner(self.roles, self.where, dialect).joins(roles, self.matched)
 
     def rows(

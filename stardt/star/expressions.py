@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import sqlglot
 from msgspec import Struct
@@ -22,9 +21,7 @@ from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
 from stardt.sql import Expr
 from stardt.star import ROOT
-
-if TYPE_CHECKING:  # they hold an expression, the moment
-    from stardt.star.roles import Roles
+lazy from stardt.star.roles import Roles
 
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into, exp.Lock, exp.Placeholder)
 
@@ -42,7 +39,7 @@ class Expression(Struct, frozen=True, dict=True):
     references: tuple[Reference, ...]
 
     @staticmethod
-    def of_column(name: str, dialect: str) -> "Expression":
+    def of_column(name: str, dialect: str) -> Expression:
         """A column of the root."""
         return Expression(name, dialect, (Reference(0, len(name), ROOT, name),))
 
@@ -98,20 +95,20 @@ class Expression(Struct, frozen=True, dict=True):
         }
         return named - {TableName("", query.alias) for query in tree.find_all(exp.CTE)}
 
-    def resolved_text(self, roles: "Roles") -> str:
+    def resolved_text(self, roles: Roles) -> str:
         text = self.text
         for reference in sorted(self.references, key=lambda r: -r.start):
             column = roles.column(reference.role, reference.column).sql(self.dialect)
             text = text[: reference.start] + column + text[reference.end :]
         return text
 
-    def words(self, roles: "Roles") -> list[str]:
+    def words(self, roles: Roles) -> list[str]:
         """The same for texts that differ only in spacing, comments or the case of keywords."""
         quoted = (TokenType.STRING, TokenType.IDENTIFIER)
         tokens = sqlglot.tokenize(self.resolved_text(roles), self.dialect)
         return [t.text if t.token_type in quoted else t.text.lower() for t in tokens]
 
-    def sql(self, roles: "Roles", dialect: Dialect) -> Expr:
+    def sql(self, roles: Roles, dialect: Dialect) -> Expr:
         text = self.resolved_text(roles)
         if dialect.name != self.dialect:
             return exp.Paren(this=parse(text, self.dialect))
@@ -142,7 +139,7 @@ def parse_type(text: str, dialect: str) -> Expr:
 class Binder:
     """Resolves the names in users' expressions against the tables of a star."""
 
-    def __init__(self, roles: "Roles", tables: Mapping[int, Table], engine: Engine) -> None:
+    def __init__(self, roles: Roles, tables: Mapping[int, Table], engine: Engine) -> None:
         self._roles = roles
         self._tables = tables
         self._catalog = engine.catalog

@@ -25,7 +25,7 @@ class HoldoutSpec(Struct, frozen=True):
     @staticmethod
     def of(
         fraction: float | None, by: str | None, where: str | None, seed: int
-    ) -> "HoldoutSpec | None":
+    ) -> HoldoutSpec | None:
         if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
             raise InputError(f"--seed must be a whole number from 0 to {2**32 - 1:,}, not {seed!r}")
         if where is not None:

@@ -42,7 +42,7 @@ class Identity(Struct, frozen=True):
     @staticmethod
     def of_rows(
         roles: Roles, root: Table, key: Sequence[str], used: Iterable[Expression], dialect: Dialect
-    ) -> "Identity":
+    ) -> Identity:
         """With no key, rows count as equal where neither a tree nor `used` could tell otherwise."""
         read = {r.column for expression in used for r in expression.references if r.role == ROOT}
         read.update(name for role in roles.children(ROOT) for name in roles[role].foreign_key)

@@ -19,6 +19,7 @@ from stardt.star.links import declared, parse_join
 from stardt.star.roles import ROOT, Roles
 from stardt.star.selection import Lists, Selection, patterns_of, select_features
 from stardt.values import NUMBERS, ColumnType, Kind
+lazy from stardt.star.derived.resolving import with_derived_roles, with_time
 
 
 class StarSpec(Struct, frozen=True):
@@ -81,8 +82,6 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     if not any(column.readable for column in table.columns.values()):
         raise InputError(f"you may not read {root}; ask for SELECT on it, and USAGE on its schema")
     if spec.deriving:
-        from stardt.star.derived.resolving import with_derived_roles, with_time
-
         found = with_time(engine, spec, found)
     else:
         check_joins_used(found, links, dead_ends)

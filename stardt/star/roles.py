@@ -48,7 +48,7 @@ class Summary(Struct, frozen=True):
 class Children(Struct, frozen=True, tag="children"):
     """Summaries of a one-to-many table. Its own `roles` start at the table that holds the key."""
 
-    roles: "Roles"
+    roles: Roles
     path: tuple[int, ...]  # the one-to-many steps below that table; the last is summarised
     times: tuple[Field, ...]  # a row is dated by the latest of these
     timed: bool  # whether the moment matters
@@ -166,7 +166,7 @@ class Roles(Struct, frozen=True, dict=True):
         """The tables that are read for the summaries among these roles."""
         return self.sources(role for role in roles if self[role].computed)
 
-    def moved(self, find: Callable[[TableName], TableName | None]) -> "Roles":
+    def moved(self, find: Callable[[TableName], TableName | None]) -> Roles:
         """The same roles, each played by the table that is found for it, if any."""
 
         def moved(own: Role) -> Role:
@@ -176,7 +176,7 @@ class Roles(Struct, frozen=True, dict=True):
 
         return replace(self, all=tuple(map(moved, self.all)))
 
-    def keeping(self, places: Collection[tuple[int, str]]) -> "Roles":
+    def keeping(self, places: Collection[tuple[int, str]]) -> Roles:
         """The same roles, with only these of their summaries."""
 
         def kept(role: int, own: Role) -> Role:
@@ -187,7 +187,7 @@ class Roles(Struct, frozen=True, dict=True):
 
         return replace(self, all=tuple(starmap(kept, enumerate(self.all))))
 
-    def with_root(self, table: TableName) -> "Roles":
+    def with_root(self, table: TableName) -> Roles:
         return replace(self, all=(replace(self[ROOT], table=table), *self.all[1:]))
 
     def feature_name(self, role: int, column: str) -> str:
@@ -222,7 +222,7 @@ class Roles(Struct, frozen=True, dict=True):
         return [*((role, name) for name in mine), *((self.parent(role), name) for name in parents)]
 
     def link(self, role: int) -> Expr:
-        pairs = map(sql.equal, self.foreign_key(role), self.own_key(role))
+        pairs = map(sql.equal, self.foreign_key(role), self.own_key(role), strict=True)
         return sql.all_of([*pairs, *self.tests(role), *self.parent_tests(role)])
 
     def joins(self, roles: Iterable[int], inner: Collection[int] = ()) -> list[exp.Join]:

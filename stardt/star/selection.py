@@ -169,7 +169,7 @@ def _with_those_behind(roles: Roles, reasons: dict[int, str]) -> dict[int, str]:
     return {role: reason for role, reason in reasons.items() if reason}
 
 
-def patterns_of(found: Discovery) -> "Patterns":
+def patterns_of(found: Discovery) -> Patterns:
     return Patterns(found.roles, {role: table.columns for role, table in found.tables.items()})
 
 

@@ -25,7 +25,7 @@ class Classes(Struct, frozen=True):
     rows: tuple[int, ...]
 
     @staticmethod
-    def of(definition: Definition, rows: Mapping[str, int]) -> "Classes":
+    def of(definition: Definition, rows: Mapping[str, int]) -> Classes:
         numeric = definition.target and definition.target.type.kind in NUMBERS
         labels = sorted(rows, key=parse_number) if numeric else sorted(rows)
         return Classes(tuple(labels), tuple(rows[label] for label in labels))

@@ -62,5 +62,7 @@ class RoleRows(Struct, frozen=True):
             where=roles.parent_tests(self.role),
             group=key.values(),
         )
-        on = map(sql.equal, sql.columns(key, _COUNTS).values(), roles.own_key(self.role))
+        on = map(
+            sql.equal, sql.columns(key, _COUNTS).values(), roles.own_key(self.role), strict=True
+        )
         return sql.join(sql.subquery(counts, _COUNTS), sql.all_of(on))

@@ -19,6 +19,7 @@ from stardt.survey.features import BitmapChoice, Features, profile_features
 from stardt.survey.repeats import store_numbered
 from stardt.survey.sampling import sampled, scaled_up
 from stardt.survey.weights import ClassWeight, with_classes
+lazy from stardt.survey.deriving import store_derived
 
 
 class Survey(Struct, frozen=True):
@@ -78,8 +79,6 @@ def _checked(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Resol
     star = replace(star, definition=store_numbered(engine, definition) or definition)
     if found.roles.plain(dimensions):
         return star
-    from stardt.survey.deriving import store_derived
-
     return store_derived(engine, star, dimensions)
 
 

@@ -30,7 +30,7 @@ class Weights(Struct, frozen=True):
     @staticmethod
     def of(
         greatest: float, whole: bool, rows: int, by_class: Sequence[tuple[str, float]] = ()
-    ) -> "Weights":
+    ) -> Weights:
         spare = EXACT_BITS - math.frexp(greatest)[1] - rows.bit_length()
         whole = whole and spare >= 0
         return Weights(greatest, 0 if whole else min(spare, 1023), whole, tuple(by_class))

@@ -23,7 +23,7 @@ SUMMARY = re.compile(
 @dataclass(eq=False)
 class Node:
     name: str
-    parent: "Node | None"
+    parent: Node | None
     is_child: bool  # it references its parent, and not its parent it
     key: list[str]
     types: dict[str, str]

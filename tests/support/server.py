@@ -142,7 +142,7 @@ def _given_server(url: str) -> Iterator[str]:
 def _docker_runs() -> bool:
     try:
         return subprocess.run(["docker", "info"], capture_output=True, timeout=20).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return False
 
 

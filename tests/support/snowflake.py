@@ -17,7 +17,7 @@ _TYPES = {
 class Role:
     name: str
     table: str
-    parent: "Role | None"
+    parent: Role | None
     key: tuple
 
 

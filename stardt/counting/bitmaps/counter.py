@@ -137,7 +137,7 @@ class BitmapCounter:
         counts[:, :, 0] -= missing
         return counts, missing
 
-    def focus(self, ranges: Ranges) -> AbstractContextManager["BitmapCounter"]:
+    def focus(self, ranges: Ranges) -> AbstractContextManager[BitmapCounter]:
         return nullcontext(self)
 
     def refine(self, ranges: Ranges) -> Pieces:

@@ -38,7 +38,8 @@ def scan_next_digit(
         values, rest = asked[own, 3], field.width - length
         listed = (asked[own, 0] << length) + values
         wanted[own] = listed * len(lanes) + lane
-        near.append(sql.between(field.read(), values.min() << rest, (values.max() + 1 << rest) - 1))
+        least, past = int(values.min()) << rest, int(values.max()) + 1 << rest
+        near.append(sql.between(field.read(), least, past - 1))
         prefix = sql.add(
             sql.shift_left(sql.column(NODE), length), sql.shift_right(field.read(), rest)
         )

@@ -1,7 +1,6 @@
 """DuckDB's spelling of the SQL primitives."""
 
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from stardt.engines.dialect import DOUBLE, Costs, Dialect, group_repeated
 from stardt.engines.duckdb.transposition import transposed
 from stardt.sql import Expr, Operand
 from stardt.values import NUMBERS, ColumnType, Kind
+lazy from stardt.engines.duckdb import generator
 
 _TYPE_NAMES = {Kind.FLOAT32: "real", Kind.FLOAT64: DOUBLE}
 _ALWAYS_FINITE = (Kind.TIME, Kind.INTERVAL)
@@ -36,7 +36,7 @@ class DuckDBDialect(Dialect):
         nodes_by_case=4,
     )
     bit_string = "bit"
-    whole_types = MappingProxyType(
+    whole_types = frozendict(
         {"utinyint": 2**8, "usmallint": 2**16, "integer": 2**31, "bigint": 2**63}
     )
     updates_in_place = True
@@ -50,8 +50,6 @@ class DuckDBDialect(Dialect):
     scans_lists = True
 
     def generator(self, **options: Any) -> Generator:
-        from stardt.engines.duckdb import generator  # other engines need not wait for it
-
         return generator.Generator(dialect=self.name, **options)
 
     def text(self, text: str) -> Expr:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -25,8 +25,7 @@ from stardt.engines.threads import side_by_side
 from stardt.errors import DatabaseError, InputError
 from stardt.sql import Expr
 from stardt.values import ColumnType
-
-T = TypeVar("T")
+lazy from stardt.engines.duckdb.files.catalog import FileCatalog
 
 SUBSCRIPT_BITS = 17  # a key of 16 bits or NULL is grouped without hashing
 MOST_REORDERED_JOINS = 50  # in one SELECT; the time to order them grows with their cube
@@ -55,8 +54,6 @@ class DuckDBEngine(Engine):
             self._undo = undo.pop_all()
 
     def _open_files(self, source: Path, undo: ExitStack) -> None:
-        from stardt.engines.duckdb.files.catalog import FileCatalog
-
         if self.access not in (Access.READ, Access.WORK):
             raise InputError(
                 f"this command writes to a database, and stardt only reads files such as {source}; "
@@ -207,10 +204,10 @@ class DuckDBEngine(Engine):
     def _run(self, statement: str) -> list[Row]:
         return self._fetch(statement, lambda result: result.fetchall())
 
-    def _fetch(self, statement: str, read: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
+    def _fetch[T](self, statement: str, read: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
         return self._watched(statement, lambda: read(self._connection.execute(statement)))
 
-    def _watched(self, statement: str, run: Callable[[], T]) -> T:
+    def _watched[T](self, statement: str, run: Callable[[], T]) -> T:
         with self.traced(statement), _translated(statement):
             return side_by_side(self._thread, [run], self._connection.interrupt)[0]
 

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote, urlencode
 
 import psycopg2
 from psycopg2.extensions import parse_dsn
+lazy from sqlalchemy.exc import SQLAlchemyError
 
 from stardt.errors import DatabaseError, InputError
 
@@ -125,8 +126,6 @@ class Server:
             with _connecting(psycopg2.Error):
                 driver = psycopg2.connect(**{**settings, "client_encoding": "UTF8"})
             return Connection(driver, driver.close)
-        from sqlalchemy.exc import SQLAlchemyError
-
         with _connecting(SQLAlchemyError, source.dialect.loaded_dbapi.Error):
             if hasattr(source, "raw_connection"):
                 pooled = source.raw_connection()

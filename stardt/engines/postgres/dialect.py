@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +45,7 @@ class PostgresDialect(Dialect):
         nodes_by_case=64,
     )
     bit_string = "varbit"
-    whole_types = MappingProxyType({"smallint": 2**15, "integer": 2**31, "bigint": 2**63})
+    whole_types = frozendict({"smallint": 2**15, "integer": 2**31, "bigint": 2**63})
     updates_in_place = False
     row_id = "ctid"
     columnar = False

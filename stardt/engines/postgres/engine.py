@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -29,8 +29,8 @@ from stardt.engines.threads import side_by_side
 from stardt.errors import DatabaseError, InputError, StardtError
 from stardt.sql import Expr
 from stardt.values import ColumnType
-
-T = TypeVar("T")
+lazy from stardt.engines.postgres import publishing
+lazy from stardt.engines.postgres.frames import fetch_table
 
 PAGES_WORTH_SHARDING = 1000
 MOST_AUTOMATIC_JOBS = 4
@@ -349,8 +349,6 @@ class PostgresEngine(Engine):
         self._execute(self.dialect.render(statement))
 
     def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
-        from stardt.engines.postgres import publishing
-
         texts = {"schema_name": name.schema, "table_name": name.name, "mode": mode, "mark": MARK}
         values = {k: sql.string(v) for k, v in texts.items()}
         values["query"] = sql.string(self.dialect.render(query))
@@ -373,8 +371,6 @@ class PostgresEngine(Engine):
             return self._side_by_side([partial(self._main.copy_out, statement, file)])[0]
 
     def arrow(self, query: Expr) -> Any:
-        from stardt.engines.postgres.frames import fetch_table
-
         statement = self.dialect.render(query)
         with self.traced(statement), self._main.cursor(statement) as cursor:
             return self._side_by_side([partial(fetch_table, cursor, statement)])[0]
@@ -404,13 +400,13 @@ class PostgresEngine(Engine):
             cursor.execute(statement)
             return int(cursor.rowcount)
 
-    def _on_each(self, run: Callable[[Connection, str], T], statements: list[str]) -> list[T]:
+    def _on_each[T](self, run: Callable[[Connection, str], T], statements: list[str]) -> list[T]:
         if len(statements) == 1:
             statements = statements * len(self._connections)
         pairs = zip(self._connections, statements, strict=True)
         return self._side_by_side([partial(run, *pair) for pair in pairs])
 
-    def _side_by_side(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
+    def _side_by_side[T](self, tasks: Sequence[Callable[[], T]]) -> list[T]:
         def cancel() -> None:
             for connection in self._connections:
                 connection.cancel()

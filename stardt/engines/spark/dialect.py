@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -56,7 +55,7 @@ class SparkDialect(Dialect):
         most_parts=1,
         nodes_by_case=32,
     )
-    whole_types = MappingProxyType({"integer": 2**31, "bigint": 2**63})  # Parquet has none shorter
+    whole_types = frozendict({"integer": 2**31, "bigint": 2**63})  # Parquet has none shorter
     updates_in_place = False
     columnar = False
     inner_joins_pay = False
@@ -65,7 +64,7 @@ class SparkDialect(Dialect):
     sorts_to_count = False
     inline_categories = 64
 
-    def __init__(self, stand_ins: Mapping[TableName, TableName] = MappingProxyType({})) -> None:
+    def __init__(self, stand_ins: Mapping[TableName, TableName] = frozendict()) -> None:
         self._stand_ins = stand_ins  # to read in place of the tables that a query names
 
     def generator(self, **options: Any) -> Generator:

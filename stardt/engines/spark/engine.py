@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,6 @@ from stardt.engines.spark.snapshot import Snapshot
 from stardt.errors import InputError
 from stardt.sql import Expr
 from stardt.values import ColumnType
-
-T = TypeVar("T")
 
 _REFUSED = {
     Access.BUILD: "a stored index needs PostgreSQL or DuckDB, since Spark has no bit strings",
@@ -144,10 +142,10 @@ class SparkEngine(Engine):
         statement = self.dialect.render(tree)
         return self._snapshot.with_clock_stopped(statement) if self.access.works else statement
 
-    def _fetch(self, query: Expr, read: Callable[[Any], T]) -> T:
+    def _fetch[T](self, query: Expr, read: Callable[[Any], T]) -> T:
         return self._fetch_each([query], read)[0]
 
-    def _fetch_each(self, queries: Sequence[Expr], read: Callable[[Any], T]) -> list[T]:
+    def _fetch_each[T](self, queries: Sequence[Expr], read: Callable[[Any], T]) -> list[T]:
         texts = list(map(self._render, queries))
         results = self._runner.run_each(texts, read)
         self._snapshot.check(texts)

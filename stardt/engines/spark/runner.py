@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from stardt.engines.base import Row
 from stardt.engines.spark.session import THREADS, open_session, translated
 from stardt.engines.threads import side_by_side
-
-T = TypeVar("T")
 
 STATEMENTS_AT_ONCE = 8
 
@@ -28,12 +26,12 @@ class Runner:
         # It is closed first, which frees a thread whose statement Spark has failed to stop.
         self.session = open_session(source, undo)
 
-    def run_each(self, statements: Sequence[str], read: Callable[[Any], T]) -> list[T]:
+    def run_each[T](self, statements: Sequence[str], read: Callable[[Any], T]) -> list[T]:
         """What `read` makes of each statement's data frame."""
         tasks = [partial(self._run, statement, read) for statement in statements]
         return side_by_side(self._threads, tasks, self._interrupt)
 
-    def run(self, statement: str, read: Callable[[Any], T]) -> T:
+    def run[T](self, statement: str, read: Callable[[Any], T]) -> T:
         return self.run_each([statement], read)[0]
 
     def rows(self, statement: str) -> list[Row]:
@@ -46,7 +44,7 @@ class Runner:
         """Ctrl-C waits until the steps are done."""
         side_by_side(self._threads, [steps], lambda: None)
 
-    def _run(self, statement: str, read: Callable[[Any], T]) -> T:
+    def _run[T](self, statement: str, read: Callable[[Any], T]) -> T:
         with self._traced(statement), translated(statement):
             return read(self.session.sql(statement))
 

@@ -149,7 +149,12 @@ class Joiner(Struct, frozen=True):
         start, end = period(roles, role, self.dialect)
         return sql.all_of(
             [
-                *map(sql.equal, sql.columns(self.keys(role), starts).values(), roles.own_key(role)),
+                *map(
+                    sql.equal,
+                    sql.columns(self.keys(role), starts).values(),
+                    roles.own_key(role),
+                    strict=True,
+                ),
                 sql.equal(sql.column(_START, starts), start),
                 sql.less(sql.column(MOMENT, starts), end),
                 *roles.tests(role),

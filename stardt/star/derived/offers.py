@@ -14,7 +14,7 @@ class Offer(Struct, frozen=True):
     times: list[str]  # the columns that might date its rows
 
     @staticmethod
-    def of(table: Table, typed: str, references: list[str]) -> "Offer":
+    def of(table: Table, typed: str, references: list[str]) -> Offer:
         times = [c.name for c in table.columns.values() if c.type and c.type.kind in DATES]
         return Offer(typed, references, list(map(names.quoted_if_needed, times)))
 
