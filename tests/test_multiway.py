@@ -30,7 +30,9 @@ def random_options(rng, algorithm):
         "max_bins": [2, 4, 50],
     }
     options = {name: rng.choice(some) for name, some in choices.items() if rng.random() < 0.25}
-    return options | ({"prune": "none"} if algorithm == "c45" and rng.random() < 0.4 else {})
+    if algorithm == "c45" and (lot := rng.random()) < 0.7:
+        options["prune"] = "none" if lot < 0.4 else "pessimistic"
+    return options
 
 
 def check_against_twin(db, algorithm, seed, strategies):
@@ -91,10 +93,22 @@ def test_weather_has_wekas_tree(db, algorithm):
         assert outline(learner.fit(db.star("weather", "play")).nodes()) == WEATHER
 
 
-def test_unpruned_c45_still_drops_splits_that_correct_no_row(postgres):
+@pytest.mark.parametrize("prune", ["pessimistic", "none"])
+def test_c45_drops_splits_that_correct_no_row_as_j48_does(postgres, prune):
     load_titanic(postgres)
-    learner = stardt.DecisionTree(algorithm="c45", prune="none")
+    learner = stardt.DecisionTree(algorithm="c45", prune=prune)
     assert outline(learner.fit(postgres.star("titanic", "survivor")).nodes()) == TITANIC_J48
+
+
+@pytest.mark.parametrize("feature", ["i % 10 = 0", "sign(i % 10)"])
+def test_c45_keeps_a_split_of_1_percent_positives_unless_it_prunes_as_j48(duck, feature):
+    duck.run(f"""CREATE TABLE t AS SELECT {feature} AS x, i % 7 AS noise,
+                 i % 110 = 0 OR i % 500 = 1 AS y FROM generate_series(1, 10000) AS s(i)""")
+    for prune, nodes in {None: 3, "mdl": 3, "none": 3, "pessimistic": 1}.items():
+        model = stardt.DecisionTree(algorithm="c45", prune=prune).fit(duck.star("t", "y"))
+        assert len(model.nodes()) == nodes
+    with pytest.raises(stardt.InputError, match="both goes with --algorithm c45"):
+        stardt.DecisionTree(prune="both").fit(duck.star("t", "y"))
 
 
 def test_max_leaves_ends_growth_at_the_first_split_that_does_not_fit(postgres):

@@ -1,14 +1,14 @@
 """Pruning a grown tree from the bottom up, with nothing but its nodes' statistics."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from statistics import NormalDist
 
 import numpy as np
 
 from stardt.counts import MASS, Floats, Split, Units
 from stardt.learning.nodes import Node
-from stardt.learning.settings import Settings
+from stardt.learning.settings import BOTH, Settings
 
 CONFIDENCE = 0.25  # C4.5's default
 _Z = NormalDist().inv_cdf(1 - CONFIDENCE)
@@ -23,16 +23,26 @@ def prune(root: Node, settings: Settings, features: int, cases_per_mass: float) 
     def cases(node: Node) -> Floats:
         return np.asarray(node.stats[MASS] * cases_per_mass)
 
-    if settings.traits.c45:  # it drops a subtree that corrects no training row, even unpruned
-        _prune(root, lambda node: cases(node).sum() - cases(node).max(), lambda *_: 0, _ROUNDING)
-    if settings.prune == "mdl":
-        _prune(
+    def informative() -> set[Node]:
+        return _paying(
             root,
             lambda node: 1 + _label_bits(cases(node)),
             lambda node, split: 1 + math.log2(features) + _test_bits(split, cases(node).sum()),
         )
-    elif settings.prune == "pessimistic":
-        _prune(root, lambda node: _likely_errors(cases(node)), lambda *_: 0, _ERROR_MARGIN)
+
+    def cut_by(errors: Callable[[Floats], float], margin: float) -> None:
+        paying = _paying(root, lambda node: errors(cases(node)), lambda *_: 0, margin)
+        _keep(root, paying | spared)
+
+    if settings.prune == "mdl":
+        _keep(root, informative())
+        return
+    # To count errors is to miss a split that only makes a rare class much likelier.
+    spared = informative() if settings.traits.c45 and settings.prune != "pessimistic" else set()
+    if settings.traits.c45:  # it drops a subtree that corrects no training row, even unpruned
+        cut_by(lambda counts: counts.sum() - counts.max(), _ROUNDING)
+    if settings.prune in ("pessimistic", BOTH):
+        cut_by(_likely_errors, _ERROR_MARGIN)
 
 
 def prune_regression(root: Node, units: Units, features: int, cases_per_mass: float) -> None:
@@ -60,21 +70,32 @@ def prune_regression(root: Node, units: Units, features: int, cases_per_mass: fl
             node.make_leaf()
 
 
-def _prune(
+def _paying(
     root: Node,
     leaf_cost: Callable[[Node], float],
     split_cost: Callable[[Node, Split], float],
     margin: float = 0,
-) -> None:
+) -> set[Node]:
+    """The nodes that split in the cheapest tree that pruning can leave."""
     costs: dict[Node, float] = {}
+    cheaper_split = set()
     for node in reversed(list(root.walk())):
         costs[node] = leaf_cost(node)
         if node.split:
             subtree = split_cost(node, node.split) + sum(costs[child] for child in node.children)
-            if costs[node] <= subtree + margin:
-                node.make_leaf()
-            else:
+            if costs[node] > subtree + margin:
                 costs[node] = subtree
+                cheaper_split.add(node)
+    reached = [root]
+    for node in reached:
+        reached.extend(node.children if node in cheaper_split else ())
+    return cheaper_split.intersection(reached)
+
+
+def _keep(root: Node, splitting: Collection[Node]) -> None:
+    for node in list(root.walk()):
+        if node.split and node not in splitting:
+            node.make_leaf()
 
 
 def _label_bits(cases: Floats) -> float:

@@ -14,6 +14,7 @@ ENSEMBLE_BINS = 255
 MOST_BINS = 4096
 DEFAULT_FOLDS, MOST_FOLDS = 10, 100
 SQUARED_ERROR, COST_COMPLEXITY = "squared_error", "cost-complexity"
+BOTH = "both"  # cuts only what `pessimistic` and `mdl` would both cut
 MOST_BRANCHES = 255  # of a multiway split, besides the one for missing values
 
 # What each category adds by chance to the best subset's gain, in units of noise: the share of a
@@ -40,9 +41,7 @@ ALGORITHMS = {
     "id3": Algorithm(
         "entropy", "none", 10, multiway_categories=True, multiway_ranges=True, needs_gain=True
     ),
-    "c45": Algorithm(
-        "gain_ratio", "pessimistic", multiway_categories=True, needs_gain=True, c45=True
-    ),
+    "c45": Algorithm("gain_ratio", BOTH, multiway_categories=True, needs_gain=True, c45=True),
     "forest": Algorithm("gini", "none", ENSEMBLE_BINS, category_cost=2 * LUCK),
     "boost": Algorithm(SQUARED_ERROR, "none", ENSEMBLE_BINS, depth=6, category_cost=LUCK),
 }
@@ -64,7 +63,9 @@ class Settings(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         check_choice("criterion", self.criterion, ["gini", "entropy", "gain_ratio", SQUARED_ERROR])
-        check_choice("prune", self.prune, ["mdl", "pessimistic", COST_COMPLEXITY, "none"])
+        check_choice("prune", self.prune, ["mdl", "pessimistic", BOTH, COST_COMPLEXITY, "none"])
+        if self.prune == BOTH and not self.traits.c45:
+            raise InputError(f"--prune {BOTH} goes with --algorithm c45, not {self.algorithm}")
         check_whole("max-depth", self.max_depth, 1, MOST_DEPTH)
         check_whole("max-leaves", self.max_leaves, 2)
         check_whole(

@@ -247,7 +247,7 @@ class C45Twin(Id3Twin):
 
     criterion: str = "gain_ratio"
     max_bins: int | None = None
-    prune: str = "pessimistic"
+    prune: str = "both"
 
     def candidates(self, rows, name):
         if self.features[name]:
@@ -261,10 +261,32 @@ class C45Twin(Id3Twin):
         root = super().fit(rows)
         whole = all(weight % 1 == 0 for _, _, weight in rows)
         self.cases_per_weight = 1 if whole else len(rows) / mass(rows)
+        self.spared = [] if self.prune == "pessimistic" else self.shortest(root)[1]
         self.collapse(root)
-        if self.prune == "pessimistic":
+        if self.prune != "none":
             self.cut_back(root)
         return root
+
+    def shortest(self, node):
+        """The bits of the subtree's shortest description, and the ids of the splits in that."""
+        counts = [float(n * self.cases_per_weight) for n in masses(node.rows).values()]
+        half = len(self.classes) / 2
+        chance = sum(math.lgamma(n + 0.5) - math.lgamma(0.5) for n in counts)
+        as_leaf = 1 + (math.lgamma(sum(counts) + half) - math.lgamma(half) - chance) / math.log(2)
+        if not node.children:
+            return as_leaf, []
+        below = list(map(self.shortest, node.children))
+        bits = 1 + math.log2(len(self.features)) + sum(bits for bits, _ in below)
+        if len(below) == 2 and self.features[node.feature]:
+            bits += sum(map(len, node.test)) - 1
+        elif len(below) == 2:
+            bits += len(node.test) * math.log2(min(max(sum(counts) - 1, 1), 255))
+        splits = [id(node), *(split for _, some in below for split in some)]
+        return (bits, splits) if bits < as_leaf else (as_leaf, [])
+
+    def cut(self, node):
+        if id(node) not in self.spared:
+            node.feature, node.children = None, []
 
     def errors(self, node):
         return (mass(node.rows) - max(masses(node.rows).values())) * self.cases_per_weight
@@ -274,7 +296,7 @@ class C45Twin(Id3Twin):
 
     def collapse(self, node):
         if sum(map(self.errors, node.leaves())) >= self.errors(node) - 0.001:
-            node.feature, node.children = None, []
+            self.cut(node)
         for child in node.children:
             self.collapse(child)
 
@@ -282,7 +304,7 @@ class C45Twin(Id3Twin):
         for child in node.children:
             self.cut_back(child)
         if self.likely_errors(node) <= sum(map(self.likely_errors, node.leaves())) + 0.1:
-            node.feature, node.children = None, []
+            self.cut(node)
 
 
 def upper_limit(errors, cases):
