@@ -7,26 +7,51 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE attrelid = relation AND attnum = ANY (places)
 $$;
 
+-- Whether a link compares under another type or collation than the key's own, where keys such as
+-- 'a' and 'A' may be equal.
+CREATE OR REPLACE FUNCTION stardt._converts_key(
+    relation regclass, key text[], parent regclass, foreign_key text[]
+) RETURNS boolean LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT EXISTS (
+        SELECT FROM unnest(key, foreign_key) AS pair(own, theirs)
+        JOIN pg_attribute a ON a.attrelid = relation AND a.attname = own
+        JOIN pg_attribute b ON b.attrelid = parent AND b.attname = theirs
+        WHERE (a.atttypid, a.attcollation) <> (b.atttypid, b.attcollation)
+          AND NOT ARRAY[a.atttypid, b.atttypid]::regtype[] <@ '{int2,int4,int8}')
+$$;
+
 -- Refuses a key that is not unique among the rows that pass `tests`, which call the table `alias`.
+-- Its first columns are compared as a link from the `foreign_key` of `parent` would, if there is one.
 CREATE OR REPLACE PROCEDURE stardt._check_unique(
-    relation regclass, alias text, key text[], tests text, path text
+    relation regclass, alias text, key text[], tests text, path text,
+    parent regclass, foreign_key text[]
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     listed text := stardt._listed('%I', key);
+    keys text := format('SELECT %s FROM %s %s WHERE %s', listed, relation, alias, tests);
     repeated text;
 BEGIN
-    IF EXISTS (
+    IF stardt._converts_key(relation, key, parent, foreign_key) THEN
+        -- A union with none of the other side's keys has the type and collation that the link uses.
+        keys := format('SELECT %s%s FROM %s WHERE false UNION ALL %s',
+                       stardt._listed('%I', foreign_key),
+                       repeat(', NULL', cardinality(key) - cardinality(foreign_key)), parent, keys);
+    ELSIF EXISTS (
         SELECT FROM pg_index JOIN pg_class c ON c.oid = indrelid
         WHERE indrelid = relation AND indisunique AND indisvalid AND indpred IS NULL
           AND indexprs IS NULL AND NOT (relkind = 'r' AND relhassubclass)
           AND stardt._column_names(relation, indkey[:indnkeyatts - 1]) <@ key
+          AND NOT EXISTS (
+              SELECT FROM unnest(indkey::smallint[], indcollation::oid[]) AS part(place, sorted_by)
+              JOIN pg_attribute ON attrelid = relation AND attnum = place
+              WHERE attcollation <> sorted_by)
     ) THEN
         RETURN;
     END IF;
     repeated := stardt._value(format(
-        'SELECT to_jsonb(ROW(%1$s)::text) FROM %2$s %3$s WHERE %4$s
+        'SELECT to_jsonb(ROW(%1$s)::text) FROM (%2$s) AS keys(%1$s)
          GROUP BY %1$s HAVING count(*) > 1 LIMIT 1',
-        listed, relation, alias, tests), path) #>> '{}';
+        stardt._listed('key_%2$s', key), keys), path) #>> '{}';
     IF repeated IS NOT NULL THEN
         RAISE cardinality_violation USING MESSAGE = format(
             '%s has several rows with (%s) = %s, which must identify one row',
@@ -35,15 +60,18 @@ BEGIN
 END
 $$;
 
--- The same for a list that the driver made: the keys that a stored query relies on.
-CREATE OR REPLACE PROCEDURE stardt._check_keys(keys jsonb, path text)
+-- The same for a list that the driver made: the keys that a stored query relies on. A link
+-- that names no parent starts at `root`.
+CREATE OR REPLACE PROCEDURE stardt._check_keys(keys jsonb, path text, root regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key jsonb;
 BEGIN
     FOR key IN SELECT jsonb_array_elements(keys) LOOP
         CALL stardt._check_unique((key ->> 'table')::regclass, quote_ident(key ->> 'alias'),
-                                  stardt._texts(key -> 'columns'), key ->> 'tests', path);
+                                  stardt._texts(key -> 'columns'), key ->> 'tests', path,
+                                  coalesce((key ->> 'parent')::regclass, root),
+                                  stardt._texts(key -> 'foreign_key'));
     END LOOP;
 END
 $$;
@@ -71,11 +99,13 @@ BEGIN
             '%s was trained as of one date, and a view or a job that has no as_of of its own '
             'would always score at that', reference);
     END IF;
-    CALL stardt._check_keys(version.scoring -> 'keys', source ->> 'path');
+    CALL stardt._check_keys(version.scoring -> 'keys', source ->> 'path',
+                            stardt._relation(version, source, 0));
     FOR link IN SELECT * FROM stardt._links(version.model, features) LOOP
         CALL stardt._check_unique(link.relation::regclass, 'r' || link.role, link.own_key,
             format('ROW(%s) IS NOT NULL AND %s', stardt._listed('%I', link.own_key),
-                   coalesce(link.tests, 'true')), source ->> 'path');
+                   coalesce(link.tests, 'true')), source ->> 'path',
+            stardt._relation(version, source, link.parent), link.foreign_key);
     END LOOP;
 
     SELECT CASE WHEN attname IS NULL

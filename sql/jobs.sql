@@ -108,7 +108,7 @@ DECLARE
     columns text[] := stardt._texts(plan -> 'columns');
     grown jsonb;
 BEGIN
-    CALL stardt._check_keys(plan -> 'keys', plan #>> '{trial,path}');
+    CALL stardt._check_keys(plan -> 'keys', plan #>> '{trial,path}', NULL);
     PERFORM set_config('search_path', plan #>> '{trial,path}', true);
     EXECUTE 'CREATE TEMPORARY VIEW stardt_star AS ' || (plan ->> 'query');
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
@@ -154,7 +154,7 @@ BEGIN
     IF job.scores IS NOT NULL THEN
         scorer := CASE WHEN outcome.promoted AND job.scores = job.trains THEN candidate
                        ELSE stardt._version(job.scores) END;
-        CALL stardt._check_keys(source -> 'keys', source ->> 'path');
+        CALL stardt._check_keys(source -> 'keys', source ->> 'path', NULL);
         CALL stardt._check_model(scorer, source);
         IF NOT (source -> 'allow_orphans')::boolean THEN
             CALL stardt._check_orphans(scorer, source);

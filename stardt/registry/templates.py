@@ -75,7 +75,7 @@ def scoring_of(model: Fitted, dialect: Dialect) -> Stored:
         "reads": sorted(read & own),
         "columns": columns,
         "features": [f for f in model.used if model.features[f].role not in derived],
-        "keys": keys(dialect, roles, (), derived),
+        "keys": keys(dialect, gapped, (), derived),
         "summarised": [dialect.render(table.sql()) for table in roles.summarised(derived)],
         "orphans": _orphans(gapped, derived, dialect),
         "moment": dialect.render(_moment(roles, dialect)) if timed else None,
@@ -149,7 +149,10 @@ def keys(dialect: Dialect, roles: Roles, key: Sequence[str], joined: Iterable[in
     """What each run must find unique, among the rows that pass `tests`: see stardt._check_keys."""
 
     def entry(role: int, columns: Sequence[str], tests: Iterable[Expr]) -> Stored:
+        parent = roles[roles.parent(role)].table
         return {
+            "parent": None if parent.name == _GAP else dialect.render(parent.sql()),
+            "foreign_key": roles[role].foreign_key,
             "table": dialect.render(roles[role].table.sql()),
             "alias": roles.aliases[role],
             "columns": columns,

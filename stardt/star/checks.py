@@ -1,8 +1,10 @@
 """Checks on the keys of a star: that they are unique, and how many find no row."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 
 from msgspec import Struct
+from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.base import Engine
@@ -85,11 +87,20 @@ def _repeated_key(roles: Roles, role: int, converted: bool) -> Expr:
     present = sql.all_of([*map(sql.not_null, key), *roles.tests(role)])
     if not converted:
         return first_repeated(table, key, present)
-    # A union with none of the other side's keys has the type and collation that the link uses.
-    named = {f"key_{i}": column for i, column in enumerate(roles.foreign_key(role))}
+    named = {f"key_{i}": column for i, column in enumerate(key)}
+    compared = as_linked(roles, role, sql.select(named, table, where=present))
+    return first_repeated(compared, list(sql.columns(named).values()), None)
+
+
+def as_linked(roles: Roles, role: int, rows: exp.Select) -> Expr:
+    """Rows that start with a role's key, under the type and collation that its link uses.
+
+    A union with none of the other side's keys has those.
+    """
+    theirs = zip_longest(rows.named_selects, roles.foreign_key(role))
+    named = {name: exp.Null() if column is None else column for name, column in theirs}
     none = sql.select(named, roles.table(roles.parent(role)), where=sql.any_of([]))
-    both = sql.union_all([none, sql.select(key, table, where=present)])
-    return first_repeated(both, list(sql.columns(named).values()), None)
+    return sql.union_all([none, rows])
 
 
 def check_key_types(roles: Roles, tables: Mapping[int, Table], role: int) -> None:

@@ -9,6 +9,7 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import Table
 from stardt.errors import InputError
 from stardt.star.checks import (
+    as_linked,
     check_columns,
     check_key_types,
     check_links,
@@ -112,7 +113,8 @@ def _check_versions(engine: Engine, roles: Roles, role: int) -> None:
     joiner = Joiner(roles, (), engine.dialect)
     keys, start, end = sql.columns(joiner.keys(role)), sql.column(AT), sql.column("end")
     following = sql.window(sql.call("lead", start), list(keys.values()), start)
-    paired = sql.select({**keys, "end": end, "next": following}, joiner.versions(role))
+    versions = as_linked(roles, role, joiner.versions(role))
+    paired = sql.select({**keys, "end": end, "next": following}, versions)
     shown = [sql.value(2), *(sql.cast(key, "text") for key in keys.values())]
     overlap = sql.less(sql.column("next"), end)
     if found := engine.rows(sql.select(shown, paired, where=overlap, limit=1)):
