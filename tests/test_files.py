@@ -338,6 +338,79 @@ def test_a_folder_is_a_star_whose_keys_keep_their_leading_zeros(tmp_path):
     assert "--table" in refuse("train", tmp_path, "--target", "y")
 
 
+def test_codes_that_are_one_number_stay_apart_as_categories_classes_and_keys(tmp_path):
+    codes = {"1.1": "a", "1.10": "b", "1.2": "a"}
+    saved(tmp_path, "code,y\n" + "".join(f"{code},{y}\n" for code, y in codes.items()) * 4)
+    saved(tmp_path, "code,size\n1.1,big\n1.10,small\n1.2,big\n", "parts.csv")
+    for options in ({"categorical": "code"}, {"join": "sales.code = parts.code"}):
+        model = fit(tmp_path, table="sales", **options)
+        assert scores(model, tmp_path)["prediction"][:3] == [*codes.values()]
+    star = stardt.Star(tmp_path, "parts", "size", key="code")
+    assert scores(stardt.DecisionTree().fit(star), tmp_path)["code"] == [*codes]
+    path = saved(tmp_path, "x,y\n" + "a,1.10\nb,1.2\n" * 3, "classes.csv")
+    assert fit(path, categorical="y").classes == ["1.10", "1.2"]
+
+
+def test_numbers_that_are_categories_do_not_merge_in_silence(tmp_path, caplog):
+    model = fit(saved(tmp_path, "x,y\n" + "1.1,1\n1.2,2\n1.2,2.0\n" * 2), categorical="x,y")
+    assert 'y holds both "2" and "2.0", which are read as one number' in caplog.text
+    with pytest.raises(stardt.InputError, match=r'"x" of sales.csv holds both "1.1" and "1.10"'):
+        scores(model, saved(tmp_path, "x\n1.1\n1.10\n"))
+
+
+@pytest.fixture(scope="module")
+def zip_model(tmp_path_factory):
+    rows = "01234,01\n90210,01\n007,01\n07,01\n123456789012,01\n" + "555,02\n" * 9
+    return fit(saved(tmp_path_factory.mktemp("zips"), "zip,y\n" + rows))
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes", "said"),
+    [
+        ("1234 90210 555", "01 01 02", 'holds "1234" where the model has "01234"; 1 code read'),
+        ("1234.0 90210.0 555.0", "01 01 02", "3 codes read"),
+        ("01234 90210.0 90210", "01 01 01", '"90210.0" where the model has "90210"'),
+        ("01234 1234 090210", "01 02 02", '"1234", which is not taken for "01234"'),
+    ],
+)
+def test_codes_that_were_saved_as_numbers_are_restored(
+    tmp_path, zip_model, caplog, cells, classes, said
+):
+    pairs = zip(cells.split(), classes.split(), strict=True)
+    path = saved(tmp_path, "ZIP,y\n" + "".join(f"{cell},{int(y)}\n" for cell, y in pairs))
+    assert scores(zip_model, path)["prediction"] == classes.split()
+    assert said in caplog.text
+    assert zip_model.evaluate(stardt.Star(path)).accuracy == 1
+
+
+def test_codes_that_cannot_be_restored_are_refused(tmp_path, zip_model):
+    for cell, cause in {"7": 'both "007" and "07"', "1.23457E+11": "lost its digits"}.items():
+        with pytest.raises(stardt.InputError, match=cause):
+            scores(zip_model, saved(tmp_path, f"zip\n{cell}\n"))
+    parquet = as_parquet(saved(tmp_path, "zip,y\n1234,a\n"), "a.parquet", "zip::text AS zip")
+    with pytest.raises(stardt.InputError, match='"1234" where the model has "01234"'):
+        scores(zip_model, parquet)
+
+
+def test_keys_that_were_saved_as_numbers_still_join(tmp_path):
+    saved(tmp_path, "shop,y\n007,no\n012,yes\n")
+    saved(tmp_path, "code,size\n7.0,big\n12.0,small\n", "shops.csv")
+    saved(tmp_path, "shop,n\n7,1\n12,5\n", "visits.csv")
+    assert fit(tmp_path, table="sales", join="sales.shop = shops.code").importances
+    model = fit(tmp_path, table="sales", join="visits.shop = sales.shop", children="visits=none")
+    assert scores(model, tmp_path)["prediction"] == ["no", "yes"]
+
+
+def test_a_first_line_of_text_that_may_be_a_row_is_never_lost_in_silence(tmp_path, caplog):
+    people = [f"{'n' * n}a,{'Rr' * n}d," for n in range(1, 40)]
+    rows = "".join(f"{person}{'yes' if n % 2 else 'no'}\n" for n, person in enumerate(people))
+    assert 'holds the value "no"' in refuse("inspect", saved(tmp_path, rows))
+    assert len(table_of(saved(tmp_path, f"name,street,y\n{rows}"))[1]) == len(people)
+    assert "header" not in caplog.text
+    table_of(saved(tmp_path, "\n".join(people)))
+    assert "line 1 is taken for the header" in caplog.text
+
+
 def test_nothing_is_written_into_a_source(tmp_path):
     path, model = saved(tmp_path, CLEAN), tmp_path / "model.json"
     fit(path).save(model)

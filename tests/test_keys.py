@@ -7,7 +7,6 @@ import stardt
 from tests.support.checks import grow
 from tests.support.ways import without_spark
 
-
 each_conversion = pytest.mark.parametrize(
     ("foreign", "own", "twin"),
     [

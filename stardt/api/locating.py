@@ -1,7 +1,7 @@
 """Finding a model's tables in a database, and checking that they are still fit to be scored."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,9 +14,10 @@ from stardt.model.tree import Feature, Fitted
 from stardt.star.checks import check_columns, check_links, check_type, is_unmatched
 from stardt.star.definition import Definition
 from stardt.star.expressions import Binder, Expression
-from stardt.star.inferred import compared_as, read_as_text
+from stardt.star.inferred import compared_as, expect_links
 from stardt.star.resolve import StarSpec, bind_filters, check_steady, checked_type
 from stardt.star.roles import ROOT, Field, Roles
+from stardt.values import Kind
 lazy from stardt.star.derived.checks import check_present
 lazy from stardt.star.derived.joining import Joiner, with_moments_counted
 lazy from stardt.star.derived.options import bind_moment
@@ -190,20 +191,34 @@ def locate(engine: Engine, model: Fitted, spec: StarSpec, copying: bool = False)
     if copying:
         catalog.will_copy(found.values())
 
-    def tables() -> dict[int, Table]:
-        described = catalog.describe(set(found.values()))
-        return {role: described[found[role]] for role in sorted(found)}
-
-    known = [(f.role, f.column, f.type) for f in model.used_features]
-    if target := model.target.expression.bare_column:
-        known.append((target.role, target.column, model.target.type))
-    for role, column, kind in (each for each in known if each[0] in found):
-        catalog.expect(roles[role].table, {column: kind.kind})
-    if read_as_text(catalog, roles, here := tables()):
-        here = tables()
+    if catalog.infers_types:
+        _expect_as_trained(catalog, model, found)
+        for column in spec.key or model.star.key:
+            catalog.expect_codes(found[ROOT], column)
+        expect_links(catalog, roles)
+    described = catalog.describe(set(found.values()))
+    here = {role: described[found[role]] for role in sorted(found)}
     features = tuple(_as_found(feature, here.get(feature.role)) for feature in model.features)
     located = Located(engine, replace(model, features=features), roles, here)
     return located if spec.as_of is None else _redated(located, spec.as_of)
+
+
+def _expect_as_trained(catalog: Catalog, model: Fitted, found: Mapping[int, TableName]) -> None:
+    """Have files' columns read with the types and the codes that the model knows."""
+    codes: dict[int, set[str]] = {feature: set() for feature in model.used}
+    for split in (split for tree in model.trees for split in tree.splits):
+        codes[split.feature].update(*split.categories)
+    known = [(model.features[feature], codes[feature]) for feature in codes]
+    if target := model.target.expression.bare_column:
+        label = Feature(target.role, target.column, model.target.type, bool(model.classes))
+        known.append((label, set(model.classes)))
+    known = [(feature, its) for feature, its in known if feature.role in found]
+    for feature, _ in known:
+        catalog.expect(found[feature.role], {feature.column: feature.type.kind})
+    for feature, its in known:
+        if feature.categorical:
+            spelled = its if feature.type.kind is Kind.TEXT else ()
+            catalog.expect_codes(found[feature.role], feature.column, spelled)
 
 
 def _redated(here: Located, as_of: str) -> Located:

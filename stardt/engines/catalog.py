@@ -23,6 +23,9 @@ class TableName(Struct, frozen=True, order=True):
         return sql.table(self.name, self.schema, alias)
 
 
+type TableColumn = tuple[TableName, str]
+
+
 class Column(Struct, frozen=True):
     name: str
     declared: str  # the type as the engine spells it
@@ -55,6 +58,7 @@ class ForeignKey(Struct, frozen=True):
 
 class Catalog(ABC):
     row_number: str | None = None  # a hidden column in the order of a file's rows; see `will_copy`
+    infers_types = False  # from values, so that the `expect` methods change what is described
     declares_collations = True  # a column's declared type names one that makes unlike texts equal
 
     @abstractmethod
@@ -103,6 +107,15 @@ class Catalog(ABC):
 
     def expect(self, table: TableName, kinds: Mapping[str, Kind]) -> None:
         """Where values decide types, describe these columns as such from now on."""
+        return
+
+    def expect_codes(self, table: TableName, column: str, known: Collection[str] = ()) -> None:
+        """Where values decide types, keep apart the codes of a category, a class or a key, such as
+        1.1 and 1.10. Those that were saved as numbers get back the spelling that is `known`."""
+        return
+
+    def expect_link(self, foreign: TableColumn, own: TableColumn) -> None:
+        """Likewise for the two sides of a link, which are both text if either is."""
         return
 
     def will_copy(self, tables: Collection[TableName]) -> None:

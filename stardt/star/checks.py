@@ -37,6 +37,9 @@ def check_links(
     dimensions = list(dimensions)
     for role in dimensions:
         if not roles[role].computed:
+            check_clear(
+                engine.catalog, roles, ((roles.parent(role), c) for c in roles[role].foreign_key)
+            )
             check_key_types(roles, tables, role)
         if roles[role].needs_query:
             check_derived(engine, roles, role)

@@ -1,10 +1,11 @@
 """Columns of files, whose types come from their values and so may change from file to file."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 
-from stardt.engines.catalog import Catalog, Table, TableName
+from stardt import names
+from stardt.engines.catalog import Catalog, TableName
 from stardt.errors import InputError
-from stardt.star.roles import Roles
+from stardt.star.roles import ROOT, Children, Roles
 from stardt.values import FLOATS, NUMBERS, ColumnType, Kind
 
 Place = tuple[int, str]  # a role and a column
@@ -18,28 +19,32 @@ def check_clear(catalog: Catalog, roles: Roles, places: Iterable[Place]) -> None
             raise InputError(doubt)
 
 
-def read_as_text(
-    catalog: Catalog, roles: Roles, tables: Mapping[int, Table], categorical: Collection[Place] = ()
-) -> bool:
-    """Have the catalog read as text each key whose other side is text, as when only that has
-    leading zeros, and each unclear column that is `categorical`. Return whether there were any."""
-    places = [(role, c) for role, c in categorical if catalog.doubt(roles[role].table, c)]
-    for role in tables:
-        for foreign, own in roles[role].keys:
-            sides = [(roles.parent(role), foreign), (role, own)]
-            types = [
-                tables[r].columns[c].type
-                for r, c in sides
-                if r in tables and c in tables[r].columns
-            ]
-            read = {t.kind is Kind.TEXT for t in types if t and t.from_file}
-            places += sides * (len(read) == 2)
-    wanted: dict[TableName, dict[str, Kind]] = {}
-    for role, column in places:
-        wanted.setdefault(roles[role].table, {})[column] = Kind.TEXT
-    for table, kinds in wanted.items():
-        catalog.expect(table, kinds)
-    return bool(wanted)
+def expect_links(catalog: Catalog, roles: Roles) -> None:
+    """Those of the roles, and those within their summaries."""
+    for role, own in enumerate(roles):
+        table, parent = own.table, roles[roles.parent(role)].table
+        if isinstance(own.derived, Children):
+            expect_links(catalog, own.derived.roles)
+            expect_link(catalog, own.derived.roles[ROOT].table, parent, map(_reversed, own.keys))
+        elif not own.computed:
+            expect_link(catalog, parent, table, own.keys)
+
+
+def _reversed(pair: tuple[str, str]) -> tuple[str, str]:
+    return pair[1], pair[0]
+
+
+def expect_link(
+    catalog: Catalog, source: TableName, target: TableName, keys: Iterable[tuple[str, str]]
+) -> None:
+    """A table or a column that is not here is left for whatever needs it to report."""
+    for pair in keys if catalog.has(source) and catalog.has(target) else ():
+        foreign, own = (
+            names.lookup(typed, catalog.describe([table])[table].columns)
+            for table, typed in zip((source, target), pair, strict=True)
+        )
+        if foreign and own:
+            catalog.expect_link((source, foreign), (target, own))
 
 
 def may_stand_for(found: ColumnType, trained: ColumnType) -> bool:

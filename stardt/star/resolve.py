@@ -14,10 +14,10 @@ from stardt.star.discovery import Discovery, check_joins_used, discover
 from stardt.star.expressions import Binder, Expression
 from stardt.star.holdout import HoldoutSpec, with_share
 from stardt.star.identity import Identity, Part
-from stardt.star.inferred import check_clear, read_as_text
-from stardt.star.links import declared, parse_join
-from stardt.star.roles import ROOT, Roles
-from stardt.star.selection import Lists, Selection, patterns_of, select_features
+from stardt.star.inferred import check_clear, expect_link, expect_links
+from stardt.star.links import Link, declared, parse_join
+from stardt.star.roles import ROOT, Role, Roles
+from stardt.star.selection import Lists, Patterns, Selection, patterns_of, select_features
 from stardt.values import NUMBERS, ColumnType, Kind
 lazy from stardt.star.derived.resolving import with_derived_roles, with_time
 
@@ -33,6 +33,7 @@ class StarSpec(Struct, frozen=True):
     lists: Lists = field(default_factory=Lists)
     holdout: HoldoutSpec | None = None
     hashed: bool = False  # the learner draws rows by their hash
+    classifies: bool = False  # the target's values are classes, even if they look like fractions
     as_of: str | None = None
     children: Sequence[str] = ()
     windows: Sequence[str] = ()
@@ -75,8 +76,8 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     links += [parse_join(text, catalog, root, spec.schema, dialect.name) for text in spec.join]
     dead_ends = spec.dead_ends
     found = discover(catalog, root, links, dead_ends)
-    categorical = patterns_of(found).matches(spec.lists.categorical)
-    if read_as_text(catalog, found.roles, found.tables, categorical):
+    if catalog.infers_types:
+        _expect_codes(engine, spec, found, links)
         found = discover(catalog, root, links, dead_ends)
     table = found.tables[ROOT]
     if not any(column.readable for column in table.columns.values()):
@@ -112,6 +113,27 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
         selection = select_features(found, definition, spec.lists, in_target)
     check_clear(catalog, found.roles, ((c.role, c.column) for c in selection.candidates))
     return ResolvedStar(definition, found, selection, spec.hashed)
+
+
+def _expect_codes(engine: Engine, spec: StarSpec, found: Discovery, links: Sequence[Link]) -> None:
+    """Tell the catalog which columns are categories, classes or keys."""
+    catalog, roles = engine.catalog, found.roles
+    places = patterns_of(found).matches(spec.lists.categorical) | {(ROOT, c) for c in spec.key}
+    binder = Binder(roles, found.tables, engine)
+    for text in (spec.target if spec.classifies else None, spec.holdout and spec.holdout.by):
+        if text and (column := binder.bind(text).bare_column):
+            places.add((column.role, column.column))
+    for role, name in sorted(places):
+        catalog.expect_codes(roles[role].table, name)
+    expect_links(catalog, roles)
+    for link in links if spec.children else ():  # these have no roles yet
+        if isinstance(link.source, TableName):
+            expect_link(catalog, link.source, link.target, link.keys)
+            pair = Roles(tuple(Role(table.name, table) for table in (link.source, link.target)))
+            tables = catalog.describe(pair.sources([0, 1]))
+            patterns = Patterns(pair, {i: tables[own.table].columns for i, own in enumerate(pair)})
+            for role, name in sorted(patterns.matches(spec.lists.categorical)):
+                catalog.expect_codes(pair[role].table, name)
 
 
 def _holding_out(

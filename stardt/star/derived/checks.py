@@ -21,6 +21,7 @@ from stardt.star.derived.aggregating import AT
 from stardt.star.derived.joining import Joiner
 from stardt.star.inferred import check_clear
 from stardt.star.roles import ROOT, Age, Children, Field, Role, Roles, Versions, joined_for
+from stardt.values import Kind
 
 MOST_LINKED = 1000  # rows that one row of a child's dimension may multiply the child's rows by
 
@@ -55,11 +56,12 @@ def check_present(engine: Engine, roles: Roles, role: int) -> None:
     """Before scoring: that all which a derived role reads is here, and of its type in training."""
     derived, needs = roles[role].derived, []
     fields: list[Field] = [derived.of] if isinstance(derived, Age) else []
-    steps = [role]
+    steps, shares = [role], []
     if isinstance(derived, Children):
         needs = [(ROOT, name) for name in roles[role].own_key]
         roles, steps = derived.roles, joined_for(derived)
         fields = _fields(derived)
+        shares = [(s.of, s.category) for s in derived.summaries if s.of and s.category is not None]
         needs += [need for step in steps for need in roles.link_columns(step)]
     for step in steps:
         if isinstance(versions := roles[step].derived, Versions):
@@ -67,6 +69,9 @@ def check_present(engine: Engine, roles: Roles, role: int) -> None:
     needs += [(field.role, field.column) for field in fields]
     for field in fields:
         engine.catalog.expect(roles[field.role].table, {field.column: field.type.kind})
+    for field in {field for field, _ in shares if field.type.kind is Kind.TEXT}:
+        codes = [code for other, code in shares if other == field]
+        engine.catalog.expect_codes(roles[field.role].table, field.column, codes)
     here = sorted({step for step, _ in needs if engine.catalog.has(roles[step].table)})
     tables = _described(engine, roles, here)
     check_columns(roles, tables, needs)

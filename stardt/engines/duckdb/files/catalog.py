@@ -1,15 +1,20 @@
 """The catalog of a file or a folder. A file is read when its table is first described."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from logging import LogRecord
 from pathlib import Path
+from threading import get_ident
 
 from msgspec.structs import replace
 
-from stardt import files
+from stardt import files, log, names
 from stardt.engines.base import Row
-from stardt.engines.catalog import Table, TableName
+from stardt.engines.catalog import Table, TableColumn, TableName
 from stardt.engines.duckdb.catalog import DuckDBCatalog
 from stardt.engines.duckdb.engine import DuckDBEngine
+from stardt.engines.duckdb.files.columns import Reading
 from stardt.engines.duckdb.files.loading import (
     ROW_NUMBER,
     WRITTEN,
@@ -19,12 +24,14 @@ from stardt.engines.duckdb.files.loading import (
 )
 from stardt.errors import InputError
 from stardt.values import Kind
+lazy from stardt.engines.duckdb.files import codes
 
 SCHEMA = "main"
 
 
 class FileCatalog(DuckDBCatalog):
     row_number = ROW_NUMBER
+    infers_types = True
 
     def __init__(self, run: Callable[[str], list[Row]], engine: DuckDBEngine, source: Path) -> None:
         super().__init__(run, engine.columns_of)
@@ -35,7 +42,11 @@ class FileCatalog(DuckDBCatalog):
         self._loaded: dict[TableName, Table] = {}
         self._expected: dict[TableName, dict[str, Kind]] = {}
         self._copied: set[TableName] = set()
-        self._doubts: dict[TableName, dict[str, str]] = {}
+        self._coded: dict[TableName, set[str]] = defaultdict(set)
+        # For a column: a model's codes, or the column that it is linked to.
+        self._known: dict[TableName, dict[str, frozenset[str] | TableColumn]] = defaultdict(dict)
+        self._readings: dict[TableName, dict[str, Reading]] = defaultdict(dict)
+        self._said: set[str] = set()
         self._viewed: dict[Path, tuple[int, int]] = {}
 
     def list_tables(self) -> list[TableName]:
@@ -51,9 +62,31 @@ class FileCatalog(DuckDBCatalog):
         return self.tables[0] if len(self.tables) == 1 else None
 
     def describe(self, tables: Collection[TableName]) -> dict[TableName, Table]:
-        for name in sorted({*tables} - {*self._loaded}):
-            self._loaded[name] = self._load(name)
+        for name in sorted(tables):
+            if name not in self._loaded:
+                with self._saying_once():
+                    self._loaded[name] = self._load(name)
+                for column in self._known[name]:
+                    self._restore(name, column)
         return {name: self._loaded[name] for name in tables}
+
+    @contextmanager
+    def _saying_once(self) -> Iterator[None]:
+        """A file may be read again, for other types."""
+        thread = get_ident()
+
+        def is_news(record: LogRecord) -> bool:
+            if record.thread != thread:
+                return True
+            said = record.msg in self._said
+            self._said.add(record.msg)
+            return not said
+
+        log.logger.addFilter(is_news)
+        try:
+            yield
+        finally:
+            log.logger.removeFilter(is_news)
 
     def _load(self, name: TableName) -> Table:
         path, *others = self._paths[name]
@@ -64,7 +97,8 @@ class FileCatalog(DuckDBCatalog):
             self._viewed[path] = _version(path)
             load_parquet(self._engine, name, path, expected, copied)
         else:
-            self._doubts[name] = load_csv(self._engine, name, path, expected, copied)
+            coded = self._coded[name]
+            self._readings[name] = load_csv(self._engine, name, path, expected, coded, copied)
         stored = self._describe(name).columns
         columns = {
             own: replace(
@@ -78,8 +112,61 @@ class FileCatalog(DuckDBCatalog):
         return Table(name, columns)
 
     def expect(self, table: TableName, kinds: Mapping[str, Kind]) -> None:
-        self._expected.setdefault(table, {}).update(kinds)
-        self._loaded.pop(table, None)
+        if not kinds.items() <= (expected := self._expected.setdefault(table, {})).items():
+            expected.update(kinds)
+            self._loaded.pop(table, None)
+
+    def expect_codes(self, table: TableName, column: str, known: Collection[str] = ()) -> None:
+        if known:
+            self._compare((table, column), frozenset(known))
+            return
+        own = names.lookup(column, self.describe([table])[table].columns)
+        if own is None or (reading := self._readings[table].get(own)) is None:
+            return
+        if reading.doubt and own not in self._expected.get(table, {}):
+            self.expect(table, {own: Kind.TEXT})
+        elif reading.may_merge and own not in self._coded[table]:
+            self._coded[table].add(own)
+            del self._loaded[table]
+
+    def expect_link(self, foreign: TableColumn, own: TableColumn) -> None:
+        for side in (foreign, own):
+            self.expect_codes(*side)
+        texts = [side for side in (foreign, own) if self._is_text(side)]
+        if len(texts) == 1:
+            for table, column in {foreign, own} - {*texts}:
+                self.expect(table, {column: Kind.TEXT})
+        if texts and foreign != own:
+            self._compare(foreign, own)
+
+    def _is_text(self, place: TableColumn) -> bool:
+        table, column = place
+        found = self.describe([table])[table].columns.get(column)
+        return bool(found and found.type and found.type.kind is Kind.TEXT)
+
+    def _compare(self, place: TableColumn, known: frozenset[str] | TableColumn) -> None:
+        table, column = place
+        if column not in self._known[table]:
+            self._known[table][column] = known
+            if table in self._loaded:
+                self._restore(table, column)
+
+    def _restore(self, table: TableName, typed: str) -> None:
+        column, known = names.lookup(typed, self._loaded[table].columns), self._known[table][typed]
+        if column is None or not self._is_text((table, column)):
+            return
+        if isinstance(known, frozenset):
+            query, whose = codes.listed(known), "the model"
+        else:
+            query = codes.codes_in(*known) if self._is_text(known) else None
+            whose = self._paths[known[0]][0].name
+        if query is None:
+            return
+        path, held = self._paths[table][0], codes.Codes(self._engine, table, column, query, whose)
+        with self._saying_once():
+            doubt = held.restore(path.name, writable=not files.is_parquet(path))
+        if doubt:
+            self._readings[table][column] = Reading(doubt=doubt)
 
     def will_copy(self, tables: Collection[TableName]) -> None:
         self._copied.update(tables)
@@ -88,7 +175,7 @@ class FileCatalog(DuckDBCatalog):
         self.describe([name for table in tables if (name := self.lookup(table.name, SCHEMA))])
 
     def doubt(self, table: TableName, column: str) -> str | None:
-        if reason := self._doubts.get(table, {}).get(column):
+        if reason := self._readings[table].get(column, Reading()).doubt:
             return f'the column "{column}" of {self._paths[table][0].name} {reason}'
         return None
 

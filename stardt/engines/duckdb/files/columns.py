@@ -7,7 +7,7 @@ DuckDB's sniffer is not asked. It takes 01/02/2024 for a day in February and the
 and leaves 1,234.5 as text, without a word.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from stardt.engines.duckdb.files.spellings import (
     CODES,
     FRACTIONS,
     MISSING,
+    PLAIN,
     POINT,
     RIVALS,
     SPELLINGS,
@@ -48,6 +49,11 @@ class Reading(Struct, frozen=True):
     @property
     def kind(self) -> Kind:
         return self.spelling.kind if self.spelling else Kind.TEXT
+
+    @property
+    def may_merge(self) -> bool:
+        """Whether it may make one number of two codes, such as 1.1 and 1.10."""
+        return self.kind in NUMBERS and self.spelling is not PLAIN
 
 
 class Cells:
@@ -152,6 +158,45 @@ class Cells:
             f"such values, read the column as text with --categorical, {_LEAVE_OUT}"
         )
 
+    def as_codes(self, reading: Reading, expected: Kind | None, shown: str) -> Reading:
+        """The reading for a category, a class or a key, where the spelling may be what counts."""
+        assert reading.spelling
+        number, text = reading.spelling.read(self.cell), sql.call("trim", self.cell)
+        ends = [sql.call(end, text.copy()) for end in ("min", "max")]
+        merged = sql.select(
+            ends,
+            self._table,
+            where=self._fits(reading.spelling),
+            group=[number],
+            having=sql.less(*(end.copy() for end in ends)),
+        )
+        pairs = self._engine.rows(merged.order_by("1").limit(1))
+        both = pairs and 'both "{}" and "{}"'.format(*pairs[0])
+        if reading.kind is Kind.INTEGER:
+            if both:
+                log.remark(f"{shown}: {self.name} holds {both}, which are read as one number.")
+        elif expected:
+            if both:
+                return replace(reading, doubt=f"holds {both}, which are one number to the model")
+        elif sign := both or self._unlike_a_number():
+            log.remark(f"{shown}: {self.name} is read as text, since it holds {sign}.")
+            return Reading()
+        return reading
+
+    def _unlike_a_number(self) -> str | None:
+        """A cell with a zero that no format of numbers explains, as 1.10 has beside 1.2."""
+        text = sql.call("trim", self.cell)
+        places = sql.call("strlen", sql.call("regexp_extract", text, sql.string(r"[.,]\d*$")))
+        found = [
+            sql.call("min", sql.case([(sql.call("regexp_matches", text, sql.string(zero)), text)]))
+            for zero in (r"^0\d", r"[.,]\d+0$")
+        ]
+        uneven = sql.less(sql.call("min", places), sql.call("max", places))
+        has_digit = sql.call("regexp_matches", text, sql.string(r"\d"))
+        query = sql.select([*found, uneven], self._table, where=has_digit)
+        [(leading, trailing, is_uneven)] = self._engine.rows(query)
+        return f'"{cell}"' if (cell := leading or (is_uneven and trailing)) else None
+
     def _fits(self, spelling: Spelling) -> Expr:
         return sql.all_of([spelling.test(self.cell), sql.not_null(spelling.read(self.cell))])
 
@@ -171,7 +216,11 @@ def _suits(spelling: Spelling, expected: Kind | None) -> bool:
 
 
 def read_columns(
-    columns: list[Cells], layout: Layout, expected: Mapping[str, Kind], shown: str
+    columns: list[Cells],
+    layout: Layout,
+    expected: Mapping[str, Kind],
+    coded: Collection[str],
+    shown: str,
 ) -> Iterator[Reading]:
     """Where a column can be read two ways, the file's other columns decide."""
     readings = [cells.reading(expected.get(cells.name)) for cells in columns]
@@ -190,6 +239,8 @@ def read_columns(
                     doubt=f'holds "{cells.example}", which may have {both[0].convention} or '
                     f"{both[1].convention}; write such values like {plain}, {_LEAVE_OUT}"
                 )
+        if cells.name in coded and reading.may_merge:
+            reading = cells.as_codes(reading, expected.get(cells.name), shown)
         if reading.odd:
             log.remark(f'{shown}: {cells.name} is read as text, since it holds "{reading.odd}".')
         yield reading

@@ -21,6 +21,9 @@ from stardt.errors import InputError
 SEPARATORS = "\t;|,"  # of two that fit alike, the one that is rarer inside values
 HEAD_LINES, HEAD_CHARACTERS = 20, 100_000  # at least so many of each are looked at
 
+NAME_AS_VALUE = 0.001  # the chance that a column holds its own name
+PLAUSIBLE = 0.05  # a first line with this chance of being a row gets a remark
+
 Record = list[str]
 
 
@@ -68,8 +71,10 @@ def find_layout(text: Path, shown: str) -> Layout:
     if (value := _value_in(header, examples)) is not None:
         raise InputError(
             f'{shown} seems to have no header, since line {start + 1} holds the value "{value}"; '
-            "put a line of column names above the rows"
+            "put a line of column names above the rows, unlike any of their values"
         )
+    if _may_be_row(header, examples):
+        log.remark(f"{shown}: line {start + 1} is taken for the header, though it may be a row.")
     if place:
         log.remark(f"{shown}: the header is on line {start + 1}; what is above it is not read.")
     quotes_all = lines[start].count('"') >= 2 * len(header) or (quoted and start == first)
@@ -103,25 +108,67 @@ def _spans(record: Record, width: int) -> bool:
     return cells > (width > 2) if _reach(record) >= width else 2 * cells > max(width, 4)
 
 
-def _value_in(header: Record, examples: list[list[str]]) -> str | None:
-    """A cell which shows that the first line is a row like the others."""
-    heads = [
+def _ordered_heads(header: Record, examples: list[list[str]]) -> list[str]:
+    """What is over the columns of numbers and dates."""
+    return [
         name
         for name, cells in zip(header, examples, strict=True)
         if (present := [c for c in cells if c.lower() not in MISSING])
         and all(map(looks_ordered, present))
     ]
-    if any(name.lower() not in MISSING and not looks_ordered(name) for name in heads):
+
+
+def _is_word(name: str) -> bool:
+    return name.lower() not in MISSING and not looks_ordered(name)
+
+
+def _value_in(header: Record, examples: list[list[str]]) -> str | None:
+    """A cell which shows that the first line is a row like the others."""
+    heads = _ordered_heads(header, examples)
+    if any(map(_is_word, heads)):
         return None
     counted = [int(name) for name in heads if name.isdecimal()]
     steps = (b == a + 1 or 1800 <= a < b <= 2100 for a, b in pairwise(counted))
     if len(counted) > 2 and all(steps):  # 0, 1, 2, or years
         return None
-    repeated = [
-        name for name, cells in zip(header, examples, strict=True) if name and name in cells
-    ]
-    values = [*filter(looks_ordered, heads), *(repeated if 2 * len(repeated) > len(header) else ())]
-    return next(iter(values), None)
+    repeated = _repeated(header, examples)
+    likelier = _chance_as_row(header, examples) > NAME_AS_VALUE ** len(repeated)
+    return next(iter([*filter(looks_ordered, heads), *(repeated if likelier else ())]), None)
+
+
+def _may_be_row(header: Record, examples: list[list[str]]) -> bool:
+    """Among columns of text, nothing may show which it is."""
+    if any(name.lower() not in MISSING for name in _ordered_heads(header, examples)):
+        return False
+    return bool(_repeated(header, examples)) or _chance_as_row(header, examples) > PLAUSIBLE
+
+
+def _repeated(header: Record, examples: list[list[str]]) -> list[str]:
+    return [name for name, cells in zip(header, examples, strict=True) if name and name in cells]
+
+
+def _chance_as_row(header: Record, examples: list[list[str]]) -> float:
+    """Roughly, how likely a row is to differ from the others as much as this line does.
+
+    A value is new about as often as others occur only once (Good and Turing).
+    """
+    chance = 1.0
+    for name, cells in zip(header, examples, strict=True):
+        if name and name not in cells:
+            once = sum(count == 1 for count in Counter(cells).values())
+            chance *= (1 if _stands_out(name, cells) else 1 + once) / (1 + len(cells))
+    return chance
+
+
+def _stands_out(name: str, cells: list[str]) -> bool:
+    """Whether the cells all look alike in some way, and the name does not."""
+    own, theirs = _looks(name), {_looks(cell) for cell in cells if cell}
+    ways = [{looks[way] for looks in theirs} for way in range(len(own))]
+    return any(len(seen) == 1 and its not in seen for its, seen in zip(own, ways, strict=True))
+
+
+def _looks(cell: str) -> tuple[object, ...]:
+    return len(cell), cell.islower(), cell.isupper(), "@" in cell, any(map(str.isdigit, cell))
 
 
 def _named(header: Record, shown: str) -> list[str]:

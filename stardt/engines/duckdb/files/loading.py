@@ -5,7 +5,7 @@ import gzip
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,7 @@ from sqlglot import exp
 from stardt import files, log, names, sql
 from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.engine import DuckDBEngine
-from stardt.engines.duckdb.files.columns import MOST_MISFITS, Cells, read_columns
+from stardt.engines.duckdb.files.columns import MOST_MISFITS, Cells, Reading, read_columns
 from stardt.engines.duckdb.files.layout import Layout, find_layout
 from stardt.engines.duckdb.files.totals import check_no_totals
 from stardt.errors import InputError, StardtError
@@ -80,9 +80,14 @@ def first_name(engine: DuckDBEngine, path: Path) -> str:
 
 
 def load_csv(
-    engine: DuckDBEngine, name: TableName, path: Path, expected: Mapping[str, Kind], copied: bool
-) -> dict[str, str]:
-    """Return the columns that were left as text though they may not be, each with the reason."""
+    engine: DuckDBEngine,
+    name: TableName,
+    path: Path,
+    expected: Mapping[str, Kind],
+    coded: Collection[str],
+    copied: bool,
+) -> dict[str, Reading]:
+    """Return how each column was read. Those that are `coded` name things, and measure nothing."""
     log.progress(f"Reading {path}")
     _drop_cells(engine)  # those of a file that was refused
     with TemporaryDirectory(prefix="stardt-") as folder:
@@ -97,7 +102,9 @@ def load_csv(
     kinds = {
         own: kind for typed, kind in expected.items() if (own := names.lookup(typed, layout.names))
     }
-    readings = dict(zip(columns, read_columns(columns, layout, kinds, path.name), strict=True))
+    readings = dict(
+        zip(columns, read_columns(columns, layout, kinds, coded, path.name), strict=True)
+    )
     values = {cells.name: cells.value(r, layout.quotes_all) for cells, r in readings.items()}
     numbers = [values[cells.name] for cells, r in readings.items() if r.kind in NUMBERS]
     check_no_totals(engine, sql.table(_TEXT, "temp"), _places(layout), numbers, path.name)
@@ -107,7 +114,7 @@ def load_csv(
     query = sql.select(values, sql.table(_TEXT, "temp"))
     engine.execute(exp.Create(this=name.sql(), kind="TABLE", expression=query, replace=True))
     _drop_cells(engine)
-    return {cells.name: reading.doubt for cells, reading in readings.items() if reading.doubt}
+    return {cells.name: reading for cells, reading in readings.items()}
 
 
 def _reader(function: str, path: str, **options: sql.Operand) -> Expr:

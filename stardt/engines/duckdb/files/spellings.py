@@ -109,12 +109,14 @@ def _slashed(first: str, second: str) -> str:
 
 
 _WHOLE = r"[-+]?(?:0|[1-9]\d*)(?:\.0?0?)?"  # 1.000 may be a thousand
+PLAIN = Spelling("BIGINT", r"0|-?[1-9]\d*")  # in which no two cells are one number
 CODES = Spelling("VARCHAR", r"\d+")  # with leading zeros, or too long for any integer
 FRACTIONS = Spelling(
     "DOUBLE", rf"[-+]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))", convention=POINT
 )
 # A column has the first that fits.
 SPELLINGS = (
+    PLAIN,
     Spelling("BIGINT", _WHOLE),
     Spelling("HUGEINT", _WHOLE),
     CODES,
