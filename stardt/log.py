@@ -46,3 +46,13 @@ def aligned(table: list[list[str]]) -> list[str]:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def amount(number: float, digits: int = 6) -> str:
+    """To so many significant digits, or to the unit: 148,893 and not 1.49e+05."""
+    return f"{number:,.0f}" if 10**digits - 1 <= abs(number) < 1e15 else f"{number:,.{digits}g}"
+
+
+def visible(label: str) -> str:
+    """A class's name, in quotes if it is empty or has a space at either end."""
+    return label if label and label == label.strip(" ") else f"'{label}'"

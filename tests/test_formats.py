@@ -134,3 +134,20 @@ def test_a_mistaken_format_dialect_or_node(duck):
     ]:
         with pytest.raises(stardt.InputError, match=message):
             model.show(**options)
+
+
+def test_amounts_have_no_needless_exponent(duck):
+    duck.table("t", "x integer, y double", [(0, 100_000.5), (0, 120_000.5), (1, 3e6), (1, 3e6)] * 5)
+    star = duck.star("t", "y")
+    assert "THEN 110,000 ± 10,000 (10 rows)" in grow(star).show("rules")
+    boosted = stardt.GradientBoosting(trees=1, min_samples_leaf=1).fit(star).show(tree=0)
+    assert [line.split()[-1] for line in boosted.splitlines()[-3:]] == [
+        "+0",
+        "-131,364",
+        "+131,364",
+    ]
+
+
+def test_a_stored_evaluation_reads_as_a_fresh_one(duck):
+    model = grow(star := load_shop(duck), holdout=0.3)
+    assert repr(model.evaluation) == str(model.evaluate(star, held_out=True))

@@ -36,7 +36,9 @@ def test_the_metrics_of_classes_are_scikit_learns(db, learner, target):
     assert result.accuracy == pytest.approx(metrics.accuracy_score(y, said))
     assert result.log_loss == pytest.approx(metrics.log_loss(y, chances))
     came_true, chance = (y, chances[:, 1]) if target == "two" else (y == said, chances.max(axis=1))
-    observed, mean = calibration_curve(came_true, np.minimum(chance + 1e-12, 1), n_bins=10)
+    observed, mean = calibration_curve(
+        came_true, np.minimum(chance + 1e-12, 1), n_bins=10, strategy="uniform"
+    )
     assert [part["observed"] for part in result.calibration] == pytest.approx(observed)
     assert [part["chance"] for part in result.calibration] == pytest.approx(mean)
     assert result.auc == (

@@ -166,6 +166,21 @@ def test_names_and_values_stay_text(db, visit):
     assert column in framed.text_content("#star .card")
 
 
+def test_blank_classes_are_seen_and_a_hebrew_name_leaves_its_test_in_order(duck, visit):
+    duck.table("t", '"גיל" integer, y text', [(1, ""), (7, " ")] * 3)
+    page = visit(grow(duck.star("t", "y")).show("html"))
+    assert page.locator("#legend li").all_text_contents() == ["''", "' '"]
+    name, bound = page.locator("[data-node='1'] .heading").evaluate("""heading => {
+        const [text, range] = [heading.firstChild, new Range()];
+        return [2, text.length - 1].map(place => {
+            range.setStart(text, place);
+            range.setEnd(text, place + 1);
+            return range.getBoundingClientRect().left;
+        });
+    }""")
+    assert name < bound
+
+
 def test_a_hold_out_gets_its_matrix_and_curves(duck, visit):
     Sample().load(duck)
     model = grow(star_of(duck, "two"), max_depth=3, holdout=0.3)
@@ -187,6 +202,7 @@ def test_a_hundred_classes_and_hundreds_of_nodes(duck, visit):
     cells = page.locator(".cell").evaluate_all("all => all.map(c => +c.firstChild.textContent)")
     assert (len(cells), sum(cells)) == (13 * 13, model.evaluation.rows)
     assert len(drawn(page)) < 20
+    assert page.locator("#confusion .scrolls").evaluate("m => m.scrollWidth <= m.clientWidth")
     page.click("#open-all")
     assert drawn(page) == list(range(499))
     page.click("#more-leaves")
@@ -217,6 +233,7 @@ def test_an_ensemble_has_a_picker(duck, visit, learner, target):
     assert [row[0] for row in table(page, "#features")] == list(model.importances)
     assert page.locator("#picker option").count() == len(model.fitted.trees)
     page.select_option("#picker", index=1)
+    assert page.input_value("#lifted") == model.classes[1]
     headings = page.locator("#tree .heading").all_text_contents()
     assert headings[1:] == [node["condition"] for node in model.nodes(tree=1)[1:]]
     assert set(duck.run(queries(page)[2])) == set(duck.run(model.to_sql(node=2, tree=1)))
@@ -241,7 +258,9 @@ def test_long_lists_are_whole_in_sql_until_the_page_is_full(duck, visit, monkeyp
     shown = queries(page)
     assert len(duck.run(shown[1])) == 2000
     assert shown[2] == "stardt show MODEL --format sql --node 2"
-    assert page.inner_text("#node-rule").endswith(" more)")
+    assert (brief := page.inner_text("#node-rule")).endswith(" more)")
+    page.click("#node-rule summary")
+    assert len(page.inner_text("#node-rule div")) > 4 * len(brief)
 
 
 def test_drawings_in_one_notebook_keep_apart(duck, visit):

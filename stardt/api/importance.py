@@ -27,6 +27,8 @@ class Importance(Struct, frozen=True):
     tables: dict[str, dict[str, float]]
 
     def __str__(self) -> str:
+        if not self.features:
+            return "The model has no split, so no feature matters to it."
         lines = [f"Permutation: the fall in R² on {log.counted(self.rows, 'row')}."]
         for title, entries in (("feature", self.features), ("table", self.tables)):
             table = [["gain", "permutation", *["together"] * (title == "table")]]
@@ -35,6 +37,8 @@ class Importance(Struct, frozen=True):
             names = [title, *map(printable, entries)]
             lines += ["", *(f"{a}  {b}" for a, b in zip(aligned(table), names, strict=True))]
         return "\n".join(lines)
+
+    __repr__ = __str__
 
 
 def by_permutation(test: Trial, sample: int, seed: int) -> Importance:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from stardt import names
 from stardt.engines.base import Engine
 from stardt.learning.settings import check_choice
-from stardt.log import counted, printable
+from stardt.log import counted, printable, visible
 from stardt.star.checks import Gaps
 from stardt.star.derived.offers import Offer, offers
 from stardt.star.resolve import StarSpec, resolve
@@ -53,7 +53,7 @@ class Inspection(Struct, frozen=True):
     def __str__(self) -> str:
         lines = list(_draw(self.root, "", ""))
         if self.target is not None:
-            listed = [f"{label}: {rows:,}" for label, rows in list(self.classes.items())[:10]]
+            listed = [f"{visible(c)}: {rows:,}" for c, rows in list(self.classes.items())[:10]]
             more = [f"and {len(self.classes) - 10:,} more"] * (len(self.classes) > 10)
             values = f"classes: {'; '.join(listed + more)}"
             if self.span:

@@ -5,7 +5,7 @@ from typing import Any
 
 from stardt.api.model import Model
 from stardt.cli.terminal import screen
-from stardt.log import counted, printable
+from stardt.log import amount, counted, printable
 from stardt.model.formats import as_complexity, kind_of, validation_title
 from stardt.model.outline import as_text
 from stardt.model.tree import Fitted
@@ -89,7 +89,7 @@ def _headline(fitted: Fitted, known: dict[str, Any]) -> tuple[str, str]:
     elif fitted.classes:
         fit = f"; right on {known['training_accuracy']:.1%} of those rows"
     else:
-        fit = f"; RMSE {known['training_rmse']:.6g} on those rows"
+        fit = f"; RMSE {amount(known['training_rmse'])} on those rows"
     return (
         f"{kind_of(fitted)} for {fitted.target.expression.text}: {size}, depth {known['depth']}.",
         f"Learned from {counted(known['rows'], 'row')} and "

@@ -6,15 +6,16 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from stardt.errors import InputError
-from stardt.log import aligned, counted, printable
+from stardt.log import aligned, amount, counted, printable, visible
 from stardt.model.conditions import Condition, merged
 from stardt.model.tree import Fitted, Node
 
 LIST_WIDTH = 50  # characters of categories in a drawn tree; other forms list them all
+_ROUNDING = 1e-5  # of a boosted step, as a share of those below it
 _ENSEMBLES = {"forest": "Random forest", "boost": "Gradient boosting"}
 _VALIDATIONS = {"forest": "Out of bag", "boost": "On the rows that stopped it"}
 
-Record = dict[str, str | float | None]
+type Record = dict[str, str | float | None]
 
 
 def kind_of(model: Fitted) -> str:
@@ -60,19 +61,22 @@ def each_tree(model: Fitted, draw: Callable[[Fitted, int], str], tree: int | Non
 
 
 def tree_title(model: Fitted, number: int) -> str:
-    if len(model.start) > 1:
-        return f"Tree {number}, for {model.classes[number % len(model.start)]}"
+    if (served := model.class_of(number)) is not None:
+        return f"Tree {number}, for {visible(model.classes[served])}"
     return f"Tree {number}"
 
 
 def how_combined(model: Fitted) -> str:
-    trees, starts = counted(len(model.trees), "tree"), [f"{x:.6g}" for x in model.start]
-    if not starts:
+    trees = counted(len(model.trees), "tree")
+    if not model.start:
         return f"The mean of {trees}"
-    if len(starts) > 1:
-        return f"Each class's margin is the sum of its trees, from {', '.join(starts)}"
-    whole = f"The log odds of {model.classes[1]} are" if model.classes else "The prediction is"
-    return f"{whole} {starts[0]} plus the sum of {trees}"
+    if len(model.start) > 1:
+        starts = ", ".join(map(amount, model.start))
+        return f"Each class's margin is the sum of its trees, from {starts}"
+    total = f"{amount(model.start[0])} plus the sum of {trees}"
+    if model.classes:
+        return f"The log odds of {visible(model.classes[1])} are {total}"
+    return f"The prediction is {total}"
 
 
 def tree_numbers(model: Fitted, tree: int | None) -> Sequence[int]:
@@ -137,19 +141,25 @@ def outcome(model: Fitted, number: int) -> str:
 def answer(model: Fitted, node: Node) -> str:
     """A node's class, its mean, or what it adds to a margin."""
     if node.value is None:
-        return model.classes[node.prediction]
+        return visible(model.classes[node.prediction])
     if model.is_boosted:
-        return f"{node.value:+.4g}"
-    spread = "" if node.deviation is None else f" ± {node.deviation:.3g}"
-    return f"{node.value:.{_digits(model)}g}{spread}"
+        # The first tree's root adds nothing but the rounding of its gradients.
+        noise = _ROUNDING * max(map(abs, _values_below(model, node)), default=0)
+        step = node.value if abs(node.value) > noise else 0
+        return "+" * (step >= 0) + amount(step, 4)
+    spread = "" if node.deviation is None else f" ± {amount(node.deviation, 3)}"
+    return amount(node.value, _digits(model)) + spread
+
+
+def _values_below(model: Fitted, node: Node) -> list[float]:
+    children = node.split.children if node.split else ()
+    return [model.tree.nodes[child].value or 0 for child in children]
 
 
 def _digits(model: Fitted) -> int:
     """Enough to tell a tree's means apart, even where they are far from zero."""
     root = model.tree.nodes[0]
-    means = (
-        [model.tree.nodes[child].value or 0 for child in root.split.children] if root.split else []
-    )
+    means = _values_below(model, root)
     gap = root.deviation or (max(means, default=0) - min(means, default=0))
     hidden = math.log10(max(abs(root.value or 0) / gap, 1)) if gap else 6
     return min(4 + math.ceil(hidden), 15)

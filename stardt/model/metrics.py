@@ -10,7 +10,7 @@ from msgspec import Struct, ValidationError, convert, field
 
 from stardt.counts import Floats, Integers
 from stardt.errors import InputError
-from stardt.log import aligned, printable
+from stardt.log import aligned, amount, printable, visible
 
 LEAST_PROBABILITY = 1e-15  # keeps the log loss finite when a pure leaf is wrong
 MOST_CLASSES_SHOWN = 12
@@ -37,6 +37,12 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     def headline(self) -> str:
         """The main figures, on one line."""
 
+    @abstractmethod
+    def __str__(self) -> str: ...
+
+    def __repr__(self) -> str:
+        return str(self)
+
 
 class RegressionEvaluation(Evaluation, frozen=True, kw_only=True):
     rmse: float
@@ -46,13 +52,13 @@ class RegressionEvaluation(Evaluation, frozen=True, kw_only=True):
 
     @property
     def headline(self) -> str:
-        return f"RMSE {self.rmse:.6g}" + ("" if self.r2 is None else f", R² {self.r2:.4f}")
+        return f"RMSE {amount(self.rmse)}" + ("" if self.r2 is None else f", R² {self.r2:.4f}")
 
     def __str__(self) -> str:
         lines = [
             f"Rows      {self.rows:,}",
-            f"RMSE      {self.rmse:.6g} (always the mean: {self.baseline:.6g})",
-            f"MAE       {self.mae:.6g}",
+            f"RMSE      {amount(self.rmse)} (always the mean: {amount(self.baseline)})",
+            f"MAE       {amount(self.mae)}",
             *([] if self.r2 is None else [f"R²        {self.r2:.4f}"]),
         ]
         return "\n".join(lines)
@@ -74,7 +80,7 @@ class ClassEvaluation(Evaluation, frozen=True, kw_only=True):
     by_class: dict[str, dict[str, float]]  # precision, recall and f1
     # For each tenth of the chance of the second of two classes, or else of the predicted class:
     # its rows, their mean chance, and the share of them for which that class was right.
-    calibration: list[dict[str, float]]
+    calibration: list[dict[str, int | float]]
     unknown_class: int  # rows of a class that training never saw; they count as wrong
     roc: list[list[float]] = field(default_factory=list)  # [false, true] positive rates
 
@@ -84,7 +90,7 @@ class ClassEvaluation(Evaluation, frozen=True, kw_only=True):
         return f"accuracy {self.accuracy:.2%}, log loss {self.log_loss:.4f}{auc}"
 
     def __str__(self) -> str:
-        labels = [printable(label) for label in self.classes]
+        labels = [printable(visible(label)) for label in self.classes]
         whose = f"of {labels[1]}" if len(labels) == 2 else "mean over the classes"
         lines = [
             f"Rows      {self.rows:,}",

@@ -163,6 +163,10 @@ class Fitted(Struct, frozen=True, dict=True):
             raise InputError(f"there is no tree {tree}; the trees are 0 to {len(self.trees) - 1}")
         return replace(self, trees=(self.trees[tree],))
 
+    def class_of(self, tree: int) -> int | None:
+        """The class whose margin a tree adds to, where each has its own."""
+        return tree % len(self.start) if len(self.start) > 1 else None
+
     @property
     def target(self) -> Target:
         assert self.star.target

@@ -10,7 +10,7 @@ import jinja2
 from msgspec import Struct, json
 
 from stardt.engines.dialect import Dialect
-from stardt.log import counted, printable
+from stardt.log import amount, counted, printable, visible
 from stardt.model import formats
 from stardt.model.metrics import Evaluation
 from stardt.model.tree import Fitted
@@ -48,7 +48,8 @@ templates.filters.update(
     folded=folded,
     whole="{:,}".format,
     share="{:.1%}".format,
-    amount="{:,.6g}".format,
+    amount=amount,
+    visible=visible,
 )
 
 
@@ -61,8 +62,8 @@ def model_page(
     star, measured = model.star, model.evaluation or model.validation
     data = {
         "classes": [
-            {"name": printable(label), "mark": marks.get(k), "colour": palette.colour(marks.get(k))}
-            for k, label in enumerate(model.classes)
+            {"name": printable(name), "mark": marks.get(k), "colour": palette.colour(marks.get(k))}
+            for k, name in enumerate(map(visible, model.classes))
         ],
         "boosted": model.is_boosted,
         "ensemble": model.is_ensemble,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from stardt.log import printable
-from stardt.star.roles import ROOT, Roles
+from stardt.star.roles import ROOT, Age, Roles
 
 
 class DrawnRole(Struct, frozen=True):
@@ -31,9 +31,15 @@ def drawn_star(
             parent=roles[role].parent,
             name=printable(roles[role].name),
             table=printable(str(roles[role].table)),
-            join=None if role == ROOT else printable(roles.describe_link(role)),
+            join=None if role == ROOT else printable(_link(roles, role)),
             features=[printable(column) for its, column in columns if its == role],
             importance=None if importances is None else importances.get(roles[role].name, 0),
         )
         for role in [ROOT, *roles.on_the_way({*also, *(role for role, _ in columns)})]
     ]
+
+
+def _link(roles: Roles, role: int) -> str:
+    if isinstance(roles[role].derived, Age):  # which is worked out, and joins nothing
+        return "days before the prediction"
+    return roles.describe_link(role)

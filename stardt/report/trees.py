@@ -28,6 +28,7 @@ class DrawnNode(Struct, frozen=True, omit_defaults=True):
 class DrawnTree(Struct, frozen=True):
     number: int
     title: str
+    serves: int | None  # the class, where boosting has a tree for each
     size: int  # of all that is at or below the top, drawn or not
     counts: tuple[int, ...]  # of its root, which lift is measured against
     value: float | None
@@ -63,9 +64,8 @@ def drawn_tree(model: Fitted, number: int, top: int, most_nodes: int, pieces: Pi
             )
         )
     root, title = tree.nodes[0], printable(tree_title(model, number))
-    return DrawnTree(
-        number, title, size, root.counts, root.value, sorted(nodes, key=lambda n: n.id)
-    )
+    nodes.sort(key=lambda node: node.id)
+    return DrawnTree(number, title, model.class_of(number), size, root.counts, root.value, nodes)
 
 
 def _largest(tree: Tree, top: int, most: int) -> Iterator[int]:

@@ -8,20 +8,36 @@ function showDetails(model, tree, node) {
   d3.select("#node-answer")
     .text(model.boosted ? "Adds " : "Predicts ")
     .append("bdi")
-    .text(data.answer ?? model.classes[data.prediction].name);
-  d3.select("#node-rule")
-    .selectAll("li")
-    .data(ruleOf(model, data, "words"))
-    .join("li")
-    .text(String);
+    .text(answerOf(model, data));
+  showRule(model, data);
   showCounts(model, node);
   showQuery(model, tree, data);
   d3.select("#scope").on("change", () => showQuery(model, tree, data));
 }
 
+function answerOf(model, node) {
+  return node.answer ?? model.classes[node.prediction].name;
+}
+
 // `form` is "words", or "brief" for shorter lists.
 function ruleOf(model, node, form) {
-  return node.rule.length ? node.rule.map((test) => model.tests[test][form]) : ["all rows"];
+  if (!node.rule.length) return ["all rows"];
+  return node.rule.map((test) => inOrder(model.tests[test][form]));
+}
+
+// A long list opens on demand, so that every test, the counts and the SQL stay in sight.
+function showRule(model, node) {
+  const [list, longer] = [d3.select("#node-rule").text(""), ruleOf(model, node, "words")];
+  for (const [place, brief] of ruleOf(model, node, "brief").entries()) {
+    const item = list.append("li");
+    if (brief === longer[place]) {
+      item.text(brief);
+    } else {
+      const details = item.append("details");
+      details.append("summary").text(brief);
+      details.append("div").text(longer[place]);
+    }
+  }
 }
 
 function showCounts(model, node) {

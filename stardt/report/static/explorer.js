@@ -16,6 +16,7 @@ function explore(model) {
     const marks = marksOf(model, tree);
     const leaves = view.show(tree, marks).filter((node) => !node.branches);
     marks.drawKey();
+    if (tree.serves !== null) lifted.property("selectedIndex", tree.serves);
     d3.select("#cut").text(tree.nodes.length < tree.size ? cutNote(model, tree) : "");
     const rank = () => {
       const ranking = lifted.empty()

@@ -33,15 +33,11 @@ function treeView(model, onChoice) {
       .attr("aria-level", node.depth + 1);
     card.attr("data-node", data.id).on("click", () => choose(node));
     card.on("dblclick", () => toggle(node)).style("--colour", marks.colourOf(data));
-    card.append("div").attr("class", "heading").attr("title", data.heading).text(data.heading);
+    const heading = inOrder(data.heading);
+    card.append("div").attr("class", "heading").attr("title", heading).text(heading);
     const line = card.append("div").attr("class", "line");
-    line
-      .append("bdi")
-      .text(
-        data.answer
-          ? "adds ".repeat(model.boosted) + data.answer
-          : model.classes[data.prediction].name,
-      );
+    const answer = "adds ".repeat(model.boosted) + answerOf(model, data);
+    line.append("bdi").attr("title", answer).text(answer);
     if (!data.answer) line.append("b").text(percent(data.counts[data.prediction] / node.rows));
     line.append("span").attr("class", "aside").text(counted(node.rows, "row"));
     marks.addBar(card, data);

@@ -9,11 +9,12 @@ function viewportOf(frame, stage) {
     // The wheel alone goes on scrolling the page.
     .filter((event) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : !event.button))
     .wheelDelta((event) => -Math.max(-0.3, Math.min(event.deltaY / 50, 0.3)))
-    .on("zoom", ({ transform: { x, y, k } }) =>
-      stage
-        .style("transform", `translate(${x}px, ${y}px) scale(${k})`)
-        .classed("distant", k < 0.25),
-    );
+    .on("zoom", ({ transform: { x, y, k } }) => {
+      const isDistant = k < 0.25;
+      stage.style("transform", `translate(${x}px, ${y}px) scale(${k})`);
+      stage.classed("distant", isDistant);
+      stage.select("svg").style("--scale", isDistant ? k : null);
+    });
   frame.call(zoom).on("dblclick.zoom", null);
   const room = () => [frame.node().clientWidth, frame.node().clientHeight];
   const moveTo = (x, y, k) => frame.call(zoom.transform, d3.zoomIdentity.translate(x, y).scale(k));
