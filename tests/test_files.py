@@ -87,6 +87,7 @@ SAME_TABLE = {
     "all quoted": as_text(quoting=csv.QUOTE_ALL),
     "padded": as_text(separator=";").replace(";", "  ; "),
     "empty rows": "".join(["\n", *LINES[:5], "\n   \n,,,,,,\n,,\n", *LINES[5:], "\n\x1a"]),
+    "joined end to end": "".join([*LINES[:5], "\ufeff", LINES[0], *LINES[5:]]),
     "empty last columns": CLEAN.replace("\n", ",,\n"),
     "title": "Sales, by day\n\n" + as_text(separator=";", amount=continental),
     "padded title": "Sales,,,,,,\nExported,2024-08-01,,,,,\n,,,,,,\n" + CLEAN,
@@ -214,6 +215,7 @@ def test_rs_write_table_has_no_heading_over_its_row_names(tmp_path):
 def test_years_may_be_the_names_of_columns(tmp_path):
     types, _ = table_of(saved(tmp_path, "land,1990,2000,2015\nA,1,2,3\nB,4,5,6\n"))
     assert list(types) == ["land", "1990", "2000", "2015"]
+    assert table_of(saved(tmp_path, "0,1,2\n0,1,2\n3,4,5\n"))[1] == [[0, 1, 2], [3, 4, 5]]
 
 
 def test_the_index_that_pandas_saves_is_no_feature(tmp_path):
@@ -367,10 +369,11 @@ def zip_model(tmp_path_factory):
 @pytest.mark.parametrize(
     ("cells", "classes", "said"),
     [
-        ("1234 90210 555", "01 01 02", 'holds "1234" where the model has "01234"; 1 code read'),
-        ("1234.0 90210.0 555.0", "01 01 02", "3 codes read"),
+        ("1234 90210 555", "01 01 02", 'holds "1234" where the model has "01234"; restored 1 code'),
+        ("1234.0 90210.0 555.0", "01 01 02", "restored 3 codes"),
         ("01234 90210.0 90210", "01 01 01", '"90210.0" where the model has "90210"'),
         ("01234 1234 090210", "01 02 02", '"1234", which is not taken for "01234"'),
+        ("'01234", "02", "only values that are new to the model"),
     ],
 )
 def test_codes_that_were_saved_as_numbers_are_restored(
@@ -409,6 +412,7 @@ def test_a_first_line_of_text_that_may_be_a_row_is_never_lost_in_silence(tmp_pat
     assert "header" not in caplog.text
     table_of(saved(tmp_path, "\n".join(people)))
     assert "line 1 is taken for the header" in caplog.text
+    assert list(table_of(saved(tmp_path, "x,y\n" + "a,y\nb,n\n" * 10))[0]) == ["x", "y"]
 
 
 def test_nothing_is_written_into_a_source(tmp_path):

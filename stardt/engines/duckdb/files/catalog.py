@@ -160,13 +160,13 @@ class FileCatalog(DuckDBCatalog):
         else:
             query = codes.codes_in(*known) if self._is_text(known) else None
             whose = self._paths[known[0]][0].name
-        if query is None:
-            return
-        path, held = self._paths[table][0], codes.Codes(self._engine, table, column, query, whose)
+        path = self._paths[table][0]
+        held = query and codes.Codes(self._engine, table, column, query, whose)
         with self._saying_once():
-            doubt = held.restore(path.name, writable=not files.is_parquet(path))
-        if doubt:
-            self._readings[table][column] = Reading(doubt=doubt)
+            if doubt := held and held.restore(path.name, writable=not files.is_parquet(path)):
+                self._readings[table][column] = Reading(doubt=doubt)
+            elif isinstance(known, frozenset):
+                codes.remark_if_all_new(self._engine, table, column, known, path.name)
 
     def will_copy(self, tables: Collection[TableName]) -> None:
         self._copied.update(tables)

@@ -1,7 +1,7 @@
 """Codes that were saved again as numbers, so that 01234 became 1234, or 90210 became 90210.0."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from stardt import log, sql
 from stardt.engines.base import Engine
@@ -9,6 +9,7 @@ from stardt.engines.catalog import TableName
 from stardt.sql import Expr
 
 CODE = "code"  # the one column of a query for codes
+MOST_LOOKED_AT = 100_000
 
 _CHANGEABLE = r"[-+]?\d+(?:[.,]\d*)?|(?i:true|false)"
 _NEEDLESS = ((r"^\+?(-?)0*(\d)", r"\1\2"), (r"[.,]0*$|([.,]\d*[1-9])0+$", r"\1"))
@@ -52,7 +53,7 @@ class Codes:
             if not writable:
                 return f"{change}; write the codes alike"
             self._replace(restored)
-            remarks.insert(0, f"{change}; {log.counted(len(restored), 'code')} read as there")
+            remarks.insert(0, f"{change}; restored {log.counted(len(restored), 'code')}")
         for remark in remarks[:2]:
             log.remark(f"{shown}: {self._column} {remark}.")
         return None
@@ -110,6 +111,19 @@ class Codes:
         pairs = sql.join(sql.subquery(sql.select(lists), "pairs"), same)
         change = {self._column: sql.column(CODE, "pairs")}
         self._engine.execute(sql.update(self._table.sql("own"), change, pairs))
+
+
+def remark_if_all_new(
+    engine: Engine, table: TableName, column: str, known: Set[str], shown: str
+) -> None:
+    """Saving can change codes in more ways than can be undone."""
+    some = sql.select([sql.column(CODE)], codes_in(table, column), limit=MOST_LOOKED_AT)
+    held = {code for (code,) in engine.rows(some) if code}
+    if 0 < len(held) < MOST_LOOKED_AT - 1 and held.isdisjoint(known):
+        log.remark(
+            f'{shown}: {column} holds only values that are new to the model, such as "{min(held)}" '
+            f'where it knows "{min(known)}".'
+        )
 
 
 def codes_in(table: TableName, column: str) -> Expr:

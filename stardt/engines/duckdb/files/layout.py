@@ -6,6 +6,7 @@ separator below a title. DuckDB's reader is then given the layout, and reads eve
 """
 
 import csv
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -18,10 +19,13 @@ from stardt import log
 from stardt.engines.duckdb.files.spellings import MISSING, looks_ordered
 from stardt.errors import InputError
 
+BYTE_ORDER_MARK = "\ufeff"
 SEPARATORS = "\t;|,"  # of two that fit alike, the one that is rarer inside values
 HEAD_LINES, HEAD_CHARACTERS = 20, 100_000  # at least so many of each are looked at
 
-NAME_AS_VALUE = 0.001  # the chance that a column holds its own name
+# The chance that a column holds its own name; or a name of one letter, as y does among y and n.
+NAME_AS_VALUE, LETTER_AS_VALUE = 0.001, 0.1
+STANDING_OUT = 0.1  # how much rarer a new value is if it does not even look like the others
 PLAUSIBLE = 0.05  # a first line with this chance of being a row gets a remark
 
 Record = list[str]
@@ -30,6 +34,7 @@ Record = list[str]
 class Layout(Struct, frozen=True):
     separator: str
     skip: int  # the records before the first row
+    header: list[str]  # as it is written
     names: list[str]
     quotes_all: bool  # so "" may be a missing value, and a bare NA is not text
     examples: list[list[str]]  # for each column, its cells in the first rows
@@ -71,26 +76,32 @@ def find_layout(text: Path, shown: str) -> Layout:
     if (value := _value_in(header, examples)) is not None:
         raise InputError(
             f'{shown} seems to have no header, since line {start + 1} holds the value "{value}"; '
-            "put a line of column names above the rows, unlike any of their values"
+            "put a line of column names above the rows, and have none of the names among them"
         )
     if _may_be_row(header, examples):
         log.remark(f"{shown}: line {start + 1} is taken for the header, though it may be a row.")
     if place:
         log.remark(f"{shown}: the header is on line {start + 1}; what is above it is not read.")
     quotes_all = lines[start].count('"') >= 2 * len(header) or (quoted and start == first)
-    return Layout(separator, start + 1, _named(header, shown), quotes_all, examples)
+    return Layout(separator, start + 1, header, _named(header, shown), quotes_all, examples)
 
 
 def _records(lines: list[str], separator: str) -> list[Record]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in record] for record in reader]
+    return [[cell.strip().lstrip(BYTE_ORDER_MARK) for cell in record] for record in reader]
 
 
 def _table(records: list[Record], width: int) -> tuple[Record, list[list[str]]]:
     """The first record as a header, and the cells under each name."""
     header = records[0][: max(width, _reach(records[0]))]
     rows = [row for row in records[1:] if len(row) >= len(header)]
-    return header, [[row[i] for row in rows] for i in range(len(header))]
+
+    def columns(rows: list[Record]) -> list[list[str]]:
+        return [[row[i] for row in rows] for i in range(len(header))]
+
+    # Where files were joined end to end, words over numbers show that the header recurs.
+    others = columns([row for row in rows if row[: len(header)] != header])
+    return header, others if any(map(is_word, _ordered_heads(header, others))) else columns(rows)
 
 
 def _regularity(records: list[Record]) -> int:
@@ -118,21 +129,22 @@ def _ordered_heads(header: Record, examples: list[list[str]]) -> list[str]:
     ]
 
 
-def _is_word(name: str) -> bool:
+def is_word(name: str) -> bool:
     return name.lower() not in MISSING and not looks_ordered(name)
 
 
 def _value_in(header: Record, examples: list[list[str]]) -> str | None:
     """A cell which shows that the first line is a row like the others."""
     heads = _ordered_heads(header, examples)
-    if any(map(_is_word, heads)):
+    if any(map(is_word, heads)):
         return None
     counted = [int(name) for name in heads if name.isdecimal()]
     steps = (b == a + 1 or 1800 <= a < b <= 2100 for a, b in pairwise(counted))
     if len(counted) > 2 and all(steps):  # 0, 1, 2, or years
         return None
     repeated = _repeated(header, examples)
-    likelier = _chance_as_row(header, examples) > NAME_AS_VALUE ** len(repeated)
+    as_header = math.prod(NAME_AS_VALUE if name[1:] else LETTER_AS_VALUE for name in repeated)
+    likelier = _chance_as_row(header, examples) > as_header
     return next(iter([*filter(looks_ordered, heads), *(repeated if likelier else ())]), None)
 
 
@@ -156,7 +168,7 @@ def _chance_as_row(header: Record, examples: list[list[str]]) -> float:
     for name, cells in zip(header, examples, strict=True):
         if name and name not in cells:
             once = sum(count == 1 for count in Counter(cells).values())
-            chance *= (1 if _stands_out(name, cells) else 1 + once) / (1 + len(cells))
+            chance *= (STANDING_OUT if _stands_out(name, cells) else 1 + once) / (1 + len(cells))
     return chance
 
 

@@ -17,7 +17,7 @@ from stardt import files, log, names, sql
 from stardt.engines.catalog import TableName
 from stardt.engines.duckdb.engine import DuckDBEngine
 from stardt.engines.duckdb.files.columns import MOST_MISFITS, Cells, Reading, read_columns
-from stardt.engines.duckdb.files.layout import Layout, find_layout
+from stardt.engines.duckdb.files.layout import BYTE_ORDER_MARK, Layout, find_layout, is_word
 from stardt.engines.duckdb.files.totals import check_no_totals
 from stardt.errors import InputError, StardtError
 from stardt.sql import Expr
@@ -95,6 +95,7 @@ def load_csv(
         layout = find_layout(text, path.name)
         _store_cells(engine, text, layout)
     _check_rejects(engine, layout, path.name)
+    _drop_repeated_header(engine, layout, path.name)
     if layout.separator == "\t":
         _check_unmerged(engine, layout, path.name)
     places = zip(_places(layout), layout.names, layout.examples, strict=True)
@@ -181,6 +182,20 @@ def _drop_cells(engine: DuckDBEngine) -> None:
 def _places(layout: Layout) -> list[str]:
     """The names of the stored cells. One of the file's own might hide rowid."""
     return [f"cell_{place}" for place in range(len(layout.names))]
+
+
+def _drop_repeated_header(engine: DuckDBEngine, layout: Layout, shown: str) -> None:
+    """Files that were joined end to end have it again, each perhaps after a byte-order mark."""
+    padding = sql.string(f' "{BYTE_ORDER_MARK}')
+    is_header = sql.all_of(
+        sql.equal(sql.call("trim", sql.column(place), padding.copy()), sql.string(name))
+        for place, name in zip(_places(layout), layout.header, strict=True)
+        if name
+    )
+    delete = exp.Delete(this=sql.table(_TEXT, "temp"), where=exp.Where(this=is_header))
+    words = [name for name in layout.header if is_word(name)]  # 0, 1, 2 may be a row as well
+    if len(words) > 1 and (dropped := engine.rows(delete)[0][0]):
+        log.remark(f"{shown}: passed over {log.counted(dropped, 'repeat')} of the header.")
 
 
 def _check_unmerged(engine: DuckDBEngine, layout: Layout, shown: str) -> None:
