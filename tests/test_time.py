@@ -1,5 +1,7 @@
 """That the moment holds: against late keys and timeless targets, and in views and jobs."""
 
+import re
+
 import pytest
 
 import stardt
@@ -56,6 +58,44 @@ def test_nor_does_one_whose_key_is_a_number(duck):
     )
     found = derived_values(duck.star("t", children="c=placed_date_key.day", as_of="2024-02-01"))[1]
     assert [x for name, x in found.items() if name.startswith("max") and "month" in name] == [1]
+
+
+DAYS = (
+    "(SELECT i, DATE '2024-01-01' + CAST(i AS int) AS d FROM generate_series(0, 99) AS s(i)) days"
+)
+YEAR, MONTH = "CAST(extract(year FROM d) AS int)", "CAST(extract(month FROM d) AS int)"
+DAY = "CAST(extract(day FROM d) AS int)"
+DIMENSIONS = {
+    "serial": f"i AS id, d FROM {DAYS}",
+    "hashed": f"i * 37 % 101 AS id, d FROM {DAYS} WHERE i % 7 < 5",
+    "sparse": f"i AS id, d, {MONTH} AS m FROM {DAYS} WHERE i IN (1, 2, 40, 47, 90)",
+    "spelled": f"{YEAR} * 10000 + {MONTH} * 100 + {DAY} AS id FROM {DAYS}",
+    "texts": f"CAST(d AS text) AS id FROM {DAYS}",
+    "parts": f"i AS id, {YEAR} AS y, {MONTH} AS m, {DAY} AS n FROM {DAYS}",
+    "film": f"i AS id, DATE '1990-01-01' + CAST(i * i * i % 9973 AS int) AS d FROM {DAYS}",
+}
+
+
+def test_a_calendar_is_known_by_its_rows_whatever_its_key_is_called(db):
+    for name, rows in DIMENSIONS.items():
+        db.run(f"CREATE TABLE {name} AS SELECT 1 AS flag, {rows}")
+    keys = (f"(SELECT max(id) FROM {name}) AS to_{name}" for name in DIMENSIONS)
+    db.run(
+        f"""
+        CREATE TABLE t AS SELECT 1 AS id, 20240301 AS closed;
+        CREATE TABLE c AS SELECT 1 AS t_id, DATE '2024-01-01' AS placed, 20240301 AS paid,
+            '2024-03-01 10:00' || '' AS sent, {", ".join(keys)}
+        """
+    )
+    join = ["c.t_id = t.id", *(f"c.to_{name} = {name}.id" for name in DIMENSIONS)]
+    options = {"key": "id", "join": join, "children": "c=placed", "as_of": "2024-02-01"}
+
+    def read(**more):
+        found = derived_values(db.star("t", **options, **more))[1]
+        return {word for name in found for word in re.findall(r"\b[ct]\.(\w+)", name)}
+
+    assert read() == {"film", "to_film"}
+    assert read(include="serial,paid") == {"film", "to_film", "serial", "to_serial", "paid"}
 
 
 @pytest.fixture

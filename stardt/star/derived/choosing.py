@@ -15,7 +15,7 @@ from stardt.star.derived.checks import check_derived, check_types
 from stardt.star.derived.family import Family
 from stardt.star.derived.formulas import type_of
 from stardt.star.derived.instants import DATES
-from stardt.star.derived.leaks import find_leaks, late_roles
+from stardt.star.derived.leaks import find_late, find_leaks
 from stardt.star.derived.naming import Inputs, summaries_of
 from stardt.star.discovery import Discovery
 from stardt.star.roles import ROOT, Age, Children, Field, Role, Versions
@@ -36,6 +36,7 @@ from stardt.star.selection import (
 from stardt.values import ColumnType, Kind
 
 MOST_SUMMARIES = 800  # of one child; a row of PostgreSQL's holds about 1,000 numbers
+_LATE = "a date as a number or text, which may be after --as-of"
 _IS_CURRENT = re.compile(r"(?i)_?(is_?)?(current|latest)(_?(flag|ind|record|row|version))?")
 
 
@@ -48,8 +49,6 @@ class Chooser:
     ) -> None:
         self._engine, self._family, self._found, self._star = engine, family, found, star
         self._roles, self._tables = list(found.roles), dict(found.tables)
-        leaks, late = find_leaks(engine, family, star), late_roles(family, lists)
-        self._leaks = replace(leaks, roles=leaks.roles | late)
         self._kept_names = _summaries_in([*(lists.features or ()), *lists.include])
         self._excluded_names = _summaries_in(lists.exclude)
         features = None if lists.features is None else _columns_in(lists.features)
@@ -58,10 +57,20 @@ class Chooser:
         )
         self._offering = replace(self._lists, features=None) if self._kept_names else self._lists
         self._unlisted: set[Place] = set()
+        leaks, coming = (
+            find_leaks(engine, family, star),
+            find_late(engine, family, star, self._lists),
+        )
+        late, self._late_columns = coming.roles, coming.columns
+        self._leaks = replace(leaks, roles=leaks.roles | late)
         for role in sorted(late.keys() - roles_left_out(family.found, star, self._lists)):
             if (its := family.found.roles[role]).parent not in late:
                 log.remark(f"{its.name} is left out: {late[role]}. --include {its.name} uses it.")
         listed, own = self._select(self._lists), found.tables
+        for (role, name), why in listed.left_out.items():
+            if why == _LATE and name not in family.found.key_columns[role]:
+                name = family.found.roles.feature_name(role, name)
+                log.remark(f"{name} is left out: it is {why}. --include {name} uses it.")
         self._selection = Selection(
             [c for c in listed.candidates if c.role in own],
             {place: why for place, why in listed.left_out.items() if place[0] in own},
@@ -102,6 +111,9 @@ class Chooser:
             ):
                 selection.candidates.remove(c)
                 selection.left_out[c.role, c.column] = "tells of later versions"
+            elif (c.role, c.column) in self._late_columns and c.type.kind not in DATES:
+                selection.candidates.remove(c)
+                selection.left_out[c.role, c.column] = _LATE
         return selection
 
     def _add(self, role: Role) -> int:
@@ -205,7 +217,8 @@ class Chooser:
                 table = found.tables[role]
                 kind = table.columns[name].type
                 refers = name in found.key_columns[role] or name not in table.primary_key
-                if refers and kind and kind.kind not in DATES and not table.is_unique([name]):
+                is_date = (role, name) in self._late_columns or (kind and kind.kind in DATES)
+                if refers and kind and not is_date and not table.is_unique([name]):
                     inputs.keys.append(Field(places[role], name, kind))
         return inputs
 

@@ -1,28 +1,26 @@
 """How a child table could bring the target back as a feature, or a link the future."""
 
-import re
-
 from msgspec import Struct, field
 from sqlglot import exp
 
 from stardt.engines.base import Engine
-from stardt.engines.catalog import Column
 from stardt.star.definition import Definition
+from stardt.star.derived.calendars import find_disguised, is_date_key
 from stardt.star.derived.family import Family
-from stardt.star.derived.instants import DATES
 from stardt.star.expressions import Binder, parse
-from stardt.star.naming import words
 from stardt.star.roles import ROOT
 from stardt.star.selection import KEY_IN_TARGET, Lists, Place, patterns_of, roles_left_out
-from stardt.values import Kind
-
-_DATE_KEY = re.compile(r"\b(date|day|time|month|dt)( (key|sk|id|fk))?$|datekey$")
 
 
 class Leaks(Struct, frozen=True):
     columns: set[Place] = field(default_factory=set)  # that the target reads, in every role
     named: set[Place] = field(default_factory=set)  # those that it reads outside any subquery
     roles: dict[int, str] = field(default_factory=dict)  # why each is left out; "" if it is safe
+
+
+class Late(Struct, frozen=True):
+    roles: dict[int, str] = field(default_factory=dict)  # behind a key that is a date, and why
+    columns: set[Place] = field(default_factory=set)  # such keys, and others that spell a date
 
 
 def find_leaks(engine: Engine, family: Family, star: Definition) -> Leaks:
@@ -63,26 +61,42 @@ def _dating(family: Family, child: int) -> set[Place]:
     return {(time.role, time.column) for other in below for time in family.times_of(other)}
 
 
-def _is_date(key: Column) -> bool:
-    """Warehouses often write a date as a number, in a column such as ship_date_key."""
-    kind = key.type and key.type.kind
-    return kind in DATES or (kind is Kind.INTEGER and bool(_DATE_KEY.search(words(key.name))))
-
-
-def late_roles(family: Family, lists: Lists) -> dict[int, str]:
-    """Those behind a key that is a date: a calendar would tell of a return that is yet to come."""
+def find_late(engine: Engine, family: Family, star: Definition, lists: Lists) -> Late:
+    """A calendar would tell of a return that is yet to come, and so would its key."""
     found = family.found
     if (moment := found.roles.moment) is None:
-        return {}
+        return Late()
+    # Of a table that is left out, only a child's key to it could become a feature.
+    gone = roles_left_out(found, star, lists)
+    read = [
+        role
+        for role, own in enumerate(found.roles)
+        if role not in found.unreadable
+        if role not in gone or (own.parent in family.owners and own.parent not in gone)
+    ]
+    disguised = find_disguised(engine, found, read, family.times)
     times = [time for time in (moment.expression.bare_column, *family.times.values()) if time]
     past = {(time.role, time.column) for time in times}
-    safe = {*family.times}.union(*map(patterns_of(found).roles, lists.include))
+    patterns = patterns_of(found)
+    safe = {role for text in lists.include for role in patterns.roles(text)}
     safe |= {role for time in times for role in family.way(time.role)}
-    late = {
-        role: f"its key {column.name} may be after --as-of"
-        for role, own in enumerate(found.roles)
-        for column in (found.tables[own.parent or ROOT].columns[name] for name in own.foreign_key)
-        if _is_date(column)
-        if role not in safe and (own.parent, column.name) not in past
-    }
-    return {role: late[on] for role in found.tables for on in family.way(role) if on in late}
+    late, columns = {}, set(disguised.columns)
+    for role, own in enumerate(found.roles):
+        parent = found.roles.parent(role)
+        keys = [(parent, name) for name in own.foreign_key]
+        dates = [
+            key
+            for key in keys
+            if role in disguised.calendars
+            or key in disguised.columns
+            or is_date_key(found.tables[parent].columns[key[1]])
+        ]
+        if role in family.times or not dates:
+            continue
+        if role in safe or past & {*dates}:  # this date has come, however its row spells it
+            columns -= {*dates, *((role, name) for name in found.tables[role].columns)}
+        else:
+            late[role] = f"its key {dates[0][1]} may be after --as-of"
+            columns.update(dates)
+    roles = {role: late[on] for role in found.tables for on in family.way(role) if on in late}
+    return Late(roles, columns - patterns.named(lists.include))
