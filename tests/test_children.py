@@ -57,6 +57,16 @@ def test_each_engine_strategy_and_way_to_summarise_grows_one_tree(postgres, duck
     assert_scored_as_counted(postgres, swept)
 
 
+def test_workers_share_out_a_long_childs_keys(postgres, monkeypatch):
+    sent = []
+    shop = Shop(4).load(postgres)
+    star = shop.star(postgres, windows="3d", show_sql=lambda text, _: sent.append(text))
+    whole = grow(star)
+    monkeypatch.setattr("stardt.engines.postgres.engine.PAGES_WORTH_SHARDING", 0)
+    assert grow(star).nodes() == whole.nodes()
+    assert any(re.match(r"CREATE TABLE \S*derived.*HASH_RECORD.*UNION", text) for text in sent)
+
+
 def test_the_future_changes_neither_the_model_nor_a_score(db, tmp_path):
     shop, cut = Shop(5, snapshots=40), START + timedelta(12)
     star = shop.load(db).star(db, windows="3d")

@@ -20,6 +20,7 @@ from stardt.values import ColumnType
 
 Row = tuple[Any, ...]
 Tracer = Callable[[str, float], None]  # a statement and the seconds that it took
+Share = Callable[[Sequence[Expr]], Expr]  # given a key's columns, the test for some of its values
 
 MARK = "Made by stardt"  # the comment on what `publish` makes
 
@@ -127,6 +128,16 @@ class Engine(ABC):
 
         `key` names the columns on which it will be joined, and `bits` those that hold bitmaps.
         """
+
+    def store_by_key(
+        self,
+        label: str,
+        query: Callable[[Share | None], Expr],
+        sources: Sequence[TableName],
+        key: Sequence[str],
+    ) -> WorkTable:
+        """As `store`, for a query over `sources` that can take a share of its keys at a time."""
+        return self.store(label, query(None), key=key)
 
     def store_few(self, label: str, query: Expr) -> WorkTable:
         """The session's first `store`, of so few rows that the sources' indexes should serve."""

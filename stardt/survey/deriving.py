@@ -1,6 +1,7 @@
 """Putting derived roles in working tables, so that training sees only plain dimensions."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -33,11 +34,16 @@ def store_derived(engine: Engine, star: ResolvedStar, dimensions: Sequence[int])
             columns[link] = sql.case([(has_key(logical, role), asked[key])])
         if own.timed:
             columns[LINKED_MOMENT], links[LINKED_MOMENT] = asked[MOMENT], LINKED_MOMENT
-        query = joiner.query(role, () if own.computed else _read(star, role))
+        query = partial(joiner.query, role, () if own.computed else _read(star, role))
         linked = [logical.column(role, name).name for name in links.values()]
-        table = _name(engine.store(f"derived{role}", query, key=linked))
+        parent = tables[logical.parent(role)]
+        # A key of a type that we do not know may have no hash.
+        if joiner.joins_events(role) and all(parent.columns[c].type for c in own.foreign_key):
+            table = engine.store_by_key(f"derived{role}", query, logical.sources([role]), linked)
+        else:
+            table = engine.store(f"derived{role}", query(), key=linked)
         kind = Stored() if own.computed else None
-        roles[role] = Role(own.name, table, ROOT, tuple(links.items()), derived=kind)
+        roles[role] = Role(own.name, _name(table), ROOT, tuple(links.items()), derived=kind)
         for side, added in ((ROOT, links), (role, links.values())):
             typeless = {name: Column(name, "", None) for name in added}
             tables[side] = replace(tables[side], columns=typeless | tables[side].columns)

@@ -6,7 +6,7 @@ the root's pages and keeps temp tables of its own, all under one exported snapsh
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from stardt import log, sql
-from stardt.engines.base import MARK, Access, Engine, Row, Tracer, WorkTable
+from stardt.engines.base import MARK, Access, Engine, Row, Share, Tracer, WorkTable
 from stardt.engines.catalog import TableName
 from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, column_type
 from stardt.engines.postgres.connection import Connection, Server
@@ -46,8 +46,17 @@ _STEADY_STEP = (
     r"(Seq|Index|Index Only|Bitmap Heap|Bitmap Index|Subquery) Scan|Bitmap(And|Or)|Hash|Result|Sort"
     r"|(Hash|Merge) Join|Nested Loop|(Merge )?Append|Gather( Merge)?|Materialize|Memoize"
 )
+# With no scan shared, a worker can take a whole branch of a union, with its sort and its groups.
+_UNSHARED_SCANS = frozendict(
+    dict.fromkeys(["min_parallel_table_scan_size", "min_parallel_index_scan_size"], "4TB")
+)
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _BEGIN_LATEST = "BEGIN ISOLATION LEVEL READ COMMITTED"
+
+
+def _hashes_to(shard: int, count: int, values: Sequence[Expr]) -> Expr:
+    hashed = sql.call("hash_record", sql.call("row", 0, *values))
+    return sql.equal(sql.remainder(sql.bit_and(hashed, 2**31 - 1), count), shard)
 
 
 class PostgresEngine(Engine):
@@ -183,13 +192,12 @@ class PostgresEngine(Engine):
         if self._made:
             self._execute(f"DROP TABLE {', '.join(map(self._name, self._made))}")
         if self._callers_settings:  # a released savepoint hands ours on to the caller
-            self._run(
-                self._main,
-                QUERIES["restore"],
-                {"settings": json.dumps(dict(self._callers_settings))},
-            )
+            self._set(dict(self._callers_settings))
         self._run(self._main, "RELEASE stardt" if self._main.nested else "COMMIT")
         self._in_transaction = False
+
+    def _set(self, settings: Mapping[str, str]) -> None:
+        self._run(self._main, QUERIES["restore"], {"settings": json.dumps(dict(settings))})
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -253,9 +261,7 @@ class PostgresEngine(Engine):
     def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
         count = len(self._connections)
         if count > 1 and not self._root_pages:  # a view has no pages, so each reads all of it
-            hashed = sql.call("hash_record", sql.call("row", 0, *varied))
-            shard = sql.remainder(sql.bit_and(hashed, 2**31 - 1), count)
-            return [sql.equal(shard, i) for i in range(count)]
+            return [_hashes_to(shard, count, varied) for shard in range(count)]
 
         def starts(shard: int) -> Expr:
             return sql.cast(sql.string(f"({self._root_pages * shard // count},0)"), "tid")
@@ -285,6 +291,37 @@ class PostgresEngine(Engine):
         if not self._made:
             self.expect_long_joins()
         return self._fill(label, queries, key, bits)
+
+    def store_by_key(
+        self,
+        label: str,
+        query: Callable[[Share | None], Expr],
+        sources: Sequence[TableName],
+        key: Sequence[str],
+    ) -> WorkTable:
+        count = min(self._server_jobs, MOST_AUTOMATIC_JOBS)
+        pages = max(self._storage[table].pages or 0 for table in sources)
+        if count > 1 and pages >= PAGES_WORTH_SHARDING:
+
+            def share(shard: int, values: Sequence[Expr]) -> Expr:
+                return self.dialect.unestimated(_hashes_to(shard, count, values))
+
+            parts = sql.union_all([query(partial(share, shard)) for shard in range(count)])
+            for offset in parts.find_all(exp.Offset):  # a bare 0 would keep workers from a fence
+                offset.set("expression", sql.cast(sql.string("0"), "bigint"))
+            self.expect_long_joins()
+            with self._with_settings(_UNSHARED_SCANS):
+                # No worker can read a temp table or call an unsafe function.
+                if self._plan(self.dialect.render(parts))["Node Type"] == "Gather":
+                    return self.store(label, parts, key=key)
+        return super().store_by_key(label, query, sources, key)
+
+    @contextmanager
+    def _with_settings(self, settings: Mapping[str, str]) -> Iterator[None]:
+        before = {name: self._run(self._main, f"SHOW {name}")[0][0] for name in settings}
+        self._set(settings)
+        yield  # after an error, the rollback restores them
+        self._set(before)
 
     def store_few(self, label: str, query: Expr) -> WorkTable:
         table = self._fill(label, [query], (), ())

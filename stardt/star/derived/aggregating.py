@@ -46,8 +46,10 @@ class Aggregator(Struct, frozen=True):
         events, moment = self.events(), sql.column(MOMENT)
         on = [sql.equal(sql.column(key, "t"), sql.column(key, ASKED)) for key in self.keys]
         on += [sql.less(sql.column(AT), moment)] * self.timed
+        own = (name for name in events.named_selects if name not in asked)
         seen = sql.select(
-            sql.columns(events.named_selects, "t") | sql.columns(asked, ASKED),
+            sql.columns(asked, ASKED)
+            | sql.columns(own, "t"),  # first, where a sort finds them fast
             events,
             joins=[sql.join(sql.subquery(self.questions(), ASKED), sql.all_of(on))],
         )

@@ -9,6 +9,7 @@ from sqlglot import exp
 from stardt import sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Table
+from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 from stardt.star.checks import has_key
 from stardt.star.definition import Definition
@@ -36,7 +37,10 @@ def find_categories(
 ) -> dict[Field, Categories]:
     found = {own: Categories() for own in fields}
     passes = sql.chunks(fields, sql.SETS_IN_A_PASS)
-    queries = [_query(engine, star, role, parent, some) for some in passes]
+    if not passes:
+        return found
+    parents = _parents(engine, star, role, parent)
+    queries = [_query(engine.dialect, star, role, parents.copy(), some) for some in passes]
     for some, rows in zip(passes, engine.rows_of_each(queries), strict=True):
         for place, _, text, count, distinct, total, characters in sorted(rows):
             its, kind = found[some[place]], some[place].type
@@ -82,10 +86,9 @@ def _parents(engine: Engine, star: Definition, role: int, parent: Table) -> exp.
 
 
 def _query(
-    engine: Engine, star: Definition, role: int, parent: Table, fields: Sequence[Field]
+    dialect: Dialect, star: Definition, role: int, parents: Expr, fields: Sequence[Field]
 ) -> Expr:
     """(field, rank, value, rows), then the field's distinct values, rows and characters."""
-    dialect = engine.dialect
     children = star.roles[role].derived
     assert isinstance(children, Children)
     joiner = Joiner(reading(star.roles, role, fields), (), dialect)
@@ -95,7 +98,6 @@ def _query(
     }
     on = [sql.equal(sql.column(key, "t"), sql.column(key, ASKED)) for key in joiner.keys(role)]
     on += [sql.less(sql.column(AT), sql.column(MOMENT))] * children.timed
-    parents = sql.join(sql.subquery(_parents(engine, star, role, parent), ASKED), sql.all_of(on))
     sets = list(sql.columns(values).values())
     texts = (
         dialect.exact_number(value, own.type) if own.type.ordered else value
@@ -109,7 +111,7 @@ def _query(
             "rows": sql.count(),
         },
         joiner.events(role, values),
-        joins=[parents],
+        joins=[sql.join(sql.subquery(parents, ASKED), sql.all_of(on))],
         group=sql.each_of(sets),
     )
     totals = [sql.value(1), rows, sql.multiply(rows, sql.call("length", text))]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import sql
-from stardt.engines.base import Engine
+from stardt.engines.base import Engine, Share
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 from stardt.star.checks import has_key
@@ -60,8 +60,9 @@ class Joiner(Struct, frozen=True):
     def keys(self, role: int) -> list[str]:
         return [f"key_{i}" for i in range(len(self.roles[role].keys))]
 
-    def questions(self, role: int) -> exp.Select:
-        rows = self.rows(*self.asked_by(role), has_key(self.roles, role))
+    def questions(self, role: int, share: Share | None = None) -> exp.Select:
+        wanted = [has_key(self.roles, role), share and share(self.roles.foreign_key(role))]
+        rows = self.rows(*self.asked_by(role), sql.all_of(wanted))
         asked = list(sql.columns(rows.named_selects).values())
         known = sql.not_null(sql.column(MOMENT)) if self.roles[role].timed else None
         return sql.select(asked, rows, where=known, group=asked)
@@ -86,13 +87,18 @@ class Joiner(Struct, frozen=True):
             where=sql.all_of(roles.tests(ROOT)),
         )
 
-    def query(self, role: int, columns: Iterable[str] = ()) -> exp.Select:
-        """The role's rows, with its own key and LINKED_MOMENT. Of a version, some `columns`."""
+    def query(
+        self, role: int, columns: Iterable[str] = (), share: Share | None = None
+    ) -> exp.Select:
+        """The role's rows, with its own key and LINKED_MOMENT. Of a version, some `columns`.
+
+        Summaries can be had for a `share` of the keys, which saves work if `joins_events`.
+        """
         roles, own = self.roles, self.roles[role]
         keys = sql.columns(self.keys(role), ASKED).values()
         found = dict(zip(own.own_key, keys, strict=True))
         found |= {LINKED_MOMENT: sql.column(MOMENT, ASKED)} if own.timed else {}
-        source = sql.subquery(self.questions(role), ASKED)
+        source = sql.subquery(self.questions(role, share), ASKED)
         joins: list[exp.Join] = []
         if isinstance(age := own.derived, Age):
             date = instant(found[age.of.column], age.of.type, self.dialect)
@@ -100,7 +106,7 @@ class Joiner(Struct, frozen=True):
             since = in_days(sql.subtract(found[LINKED_MOMENT], date), self.dialect)
             found[age.name] = sql.case([(past, since)])
         elif isinstance(own.derived, Children):
-            summaries, joins = self._summaries(role, own.derived)
+            summaries, joins = self._summaries(role, own.derived, share)
             found |= summaries
         else:
             alias, source = self._starts(role)
@@ -110,18 +116,23 @@ class Joiner(Struct, frozen=True):
         named = {roles.column(role, name).name: value for name, value in found.items()}
         return sql.select(named, source, joins=joins)
 
-    def _summaries(self, role: int, children: Children) -> tuple[dict[str, Expr], list[exp.Join]]:
+    def joins_events(self, role: int) -> bool:
+        """Whether a role has summaries, and so few moments for each key that they need no sweep."""
+        own, moment = self.roles[role], self.roles.moment
+        many = own.timed and moment and moment.expression.references and role not in moment.few
+        return isinstance(own.derived, Children) and not many
+
+    def _summaries(
+        self, role: int, children: Children, share: Share | None
+    ) -> tuple[dict[str, Expr], list[exp.Join]]:
         formulas = Formulas(children, self.dialect)
         summaries = {summary.name: formulas.of(summary) for summary in children.summaries}
         events, keys = partial(self.events, role, formulas.columns), self.keys(role)
-        asking = partial(self.questions, role)
+        asking = partial(self.questions, role, share)
         aggregator = Aggregator(self.dialect, keys, children.timed, asking, events)
-        moment = self.roles.moment
-        many = children.timed and moment and moment.expression.references and role not in moment.few
+        passes = aggregator.joined if self.joins_events(role) else aggregator.swept
         joins = []
-        for i, query in enumerate(
-            (aggregator.swept if many else aggregator.joined)(formulas.parts)
-        ):
+        for i, query in enumerate(passes(formulas.parts)):
             alias, asked = f"pass_{i}", [*keys, *[MOMENT] * children.timed]
             on = (sql.equal(sql.column(c, ASKED), sql.column(c, alias)) for c in asked)
             joins.append(sql.left_join(sql.subquery(query, alias), sql.all_of(on)))
