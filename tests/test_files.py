@@ -191,6 +191,12 @@ def test_an_unclear_column_matters_only_if_it_is_used_as_it_stands(tmp_path):
         fit(path, exclude="x", where="x > 1")
 
 
+def test_a_filter_matches_however_its_accents_are_stored(tmp_path):
+    city = "Zu\N{COMBINING DIAERESIS}rich"
+    model = fit(saved(tmp_path, f"city,y\n{city},a\nZürich,a\nBern,b\n"), where=f"city = '{city}'")
+    assert model.fitted.rows == 2
+
+
 def test_one_column_shows_how_another_spells_its_dates(tmp_path):
     _, rows = table_of(saved(tmp_path, "a,b\n01/02/2024,01/13/2024\n"))
     assert rows == [[date(2024, 1, 2), date(2024, 1, 13)]]

@@ -118,6 +118,10 @@ class Catalog(ABC):
         """Likewise for the two sides of a link, which are both text if either is."""
         return
 
+    def as_stored(self, typed: str) -> str:
+        """SQL that a user typed, with its accents in the form that values have here."""
+        return typed
+
     def will_copy(self, tables: Collection[TableName]) -> None:
         """Where tables are files, have these keep the order and the spelling of their rows."""
         return

@@ -147,7 +147,7 @@ class Binder:
         self._described = {table.name: table for table in tables.values()}
 
     def bind(self, text: str) -> Expression:
-        text = text.strip()
+        text = self._catalog.as_stored(text.strip())
         references = [whole] if (whole := self._whole_name(text)) else self._references(text)
         for reference in references:
             table = self._tables[reference.role]

@@ -73,7 +73,8 @@ def resolve(engine: Engine, spec: StarSpec) -> ResolvedStar:
     if root is None:
         raise InputError("name the root table with --table")
     links = [declared(key) for key in catalog.foreign_keys()]
-    links += [parse_join(text, catalog, root, spec.schema, dialect.name) for text in spec.join]
+    joins = map(catalog.as_stored, spec.join)
+    links += [parse_join(text, catalog, root, spec.schema, dialect.name) for text in joins]
     dead_ends = spec.dead_ends
     found = discover(catalog, root, links, dead_ends)
     if catalog.infers_types:

@@ -1,5 +1,6 @@
 """The catalog of a file or a folder. A file is read when its table is first described."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -167,6 +168,12 @@ class FileCatalog(DuckDBCatalog):
                 self._readings[table][column] = Reading(doubt=doubt)
             elif isinstance(known, frozenset):
                 codes.remark_if_all_new(self._engine, table, column, known, path.name)
+
+    def as_stored(self, typed: str) -> str:
+        """A CSV file's accents are composed as it is read, and a Parquet file's are not."""
+        if any(files.is_parquet(paths[0]) for paths in self._paths.values()):
+            return typed
+        return unicodedata.normalize("NFC", typed)
 
     def will_copy(self, tables: Collection[TableName]) -> None:
         self._copied.update(tables)
