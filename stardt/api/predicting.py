@@ -1,13 +1,13 @@
 """`predict`, in SQL: into a table, a view, a file or a data frame."""
 
-from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 from sqlglot import exp
+lazy import polars
 
 from stardt import log, names, sql
 from stardt.api import outputs
@@ -16,6 +16,7 @@ from stardt.engines.catalog import TableName
 from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model import scoring
+from stardt.model.scoring import AS_A_VIEW, Delivery
 from stardt.sql import Expr
 from stardt.star.checks import check_root_key
 from stardt.star.definition import Definition
@@ -84,7 +85,7 @@ def output_for(here: Located, request: Request, typed: str) -> TableName:
 def into_table(here: Located, request: Request, typed: str, version: str) -> int:
     engine, name = here.engine, output_for(here, request, typed)
     stamps = {"model_version": sql.cast(sql.string(version), "text"), "scored_at": sql.call("now")}
-    query, key = _predictions(here, request, stamps=stamps)
+    query, key = _predictions(here, request, Delivery(stamps=stamps, whole=True))
     rows = engine.publish(name, query, request.mode, key)
     engine.commit()
     return rows
@@ -93,14 +94,14 @@ def into_table(here: Located, request: Request, typed: str, version: str) -> int
 def into_view(here: Located, request: Request, typed: str) -> None:
     name = output_for(here, request, typed)
     here.check_lasting()
-    here.engine.publish(name, _predictions(here, request, lasting=True)[0], "view")
+    here.engine.publish(name, _predictions(here, request, AS_A_VIEW)[0], "view")
     here.engine.commit()
 
 
 def into_file(here: Located, request: Request, path: Path) -> int:
     if path.suffix.lower() in _NOT_CSV:
         raise InputError(f"--out writes plain CSV, so it cannot make {path.name}")
-    query, _ = _predictions(here, request, as_text=True)
+    query, _ = _predictions(here, request, Delivery(as_text=True, whole=True))
     with replacing(path) as draft:
         return here.engine.write_csv(query, draft)
 
@@ -111,32 +112,26 @@ def into_frame(here: Located, request: Request, frame: str) -> Any:
         raise InputError(
             f"this frame needs a package that is missing: pip install {' '.join(missing)}"
         )
-    table = here.engine.arrow(_predictions(here, request)[0])
+    table = here.engine.arrow(_predictions(here, request, Delivery(whole=True))[0])
     if package == "polars":
-        return import_module(package).from_arrow(table)
+        return polars.from_arrow(table)
     return table.to_pandas() if package == "pandas" else table
 
 
-def _predictions(
-    here: Located,
-    request: Request,
-    as_text: bool = False,
-    stamps: Mapping[str, Expr] | None = None,
-    lasting: bool = False,
-) -> tuple[Expr, list[str]]:
-    """The query, and its names for the columns of the key. A `lasting` one will be run again."""
-    chosen = choose(here, request)
-    rows = chosen.rows if lasting else here.for_now(chosen.rows, scoring.used_roles(here.model))
+def _predictions(here: Located, request: Request, delivery: Delivery) -> tuple[Expr, list[str]]:
+    """The query, and its names for the columns of the key."""
+    chosen, used = choose(here, request), scoring.used_roles(here.model)
+    rows = here.for_now(chosen.rows, used) if delivery.whole else chosen.rows
     log.progress(f"Scoring {here.roles[ROOT].table}")
 
     def scores(kept: Sequence[Place]) -> exp.Select:
         dialect = here.engine.dialect
         return scoring.prediction_query(
-            here.model, rows, dialect, kept, as_text, request.reason, stamps, not lasting
+            here.model, rows, dialect, kept, reason=request.reason, delivery=delivery
         )
 
     if number := here.engine.catalog.row_number:
-        query = _like_the_file(here, scores, chosen.kept, number, as_text)
+        query = _like_the_file(here, scores, chosen.kept, number, delivery.as_text)
     else:
         query = scores(chosen.kept)
     return query, query.named_selects[: len(chosen.key)]

@@ -1,11 +1,8 @@
-"""Options in a TOML file. Its keys are the parameters of `Star`, the learner and `predict`."""
+"""`Spec`: a set of options, whose keys are the parameters of `Star`, the learner and `predict`."""
 
 import inspect
-import io
-import json
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from datetime import date
 from pathlib import Path
@@ -14,26 +11,20 @@ from typing import Any, get_type_hints
 from msgspec import Struct, ValidationError, convert, field
 
 from stardt import names
-from stardt.api.inspection import Inspection
 from stardt.api.learners import KINDS, Learner, learner
 from stardt.api.model import Model
 from stardt.api.star import Names, Pairs, Star
 from stardt.errors import InputError
-from stardt.files import check_writable, decoded, replacing
+from stardt.files import check_writable, replacing
+lazy from stardt.api.inspection import Inspection
+lazy from stardt.api.spec_file import BACKSLASHES, as_toml, read
 
-Options = dict[str, Any]
+type Options = dict[str, Any]
 
 _IN_TOML = {
     Names: list[str] | str,
     Pairs: list[str] | dict[str, str] | str,
     str | date | None: str,
-}
-
-_BACKSLASHES = "put text that has backslashes, such as a Windows path, in 'single quotes'"
-_SLIPS = {
-    "[\u2018\u2019\u201c-\u201e]": "type straight quotes in place of the curly ones",
-    "[\xa0\u3000]": "type plain spaces in place of the no-break ones",
-    r"\\": _BACKSLASHES,
 }
 
 
@@ -85,7 +76,7 @@ class Spec(Struct, frozen=True):
         inspection = self.star(source, **overrides).inspect(train.get("task"))
         if out is not None:
             with replacing(Path(out)) as draft:
-                draft.write_text(_as_toml(Spec(train, self.predict), inspection), "utf-8")
+                draft.write_text(as_toml(train, self.predict, inspection), "utf-8")
         return inspection
 
     def _among(self, wanted: Options, overrides: Options) -> Options:
@@ -101,7 +92,7 @@ def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
     """Read a TOML file, or a mapping of the same shape. Keys outside a section are [train]'s."""
     origin = "the spec" if isinstance(spec, Mapping) else str(spec)
     names.check_not_url(origin, "a spec file")
-    document = dict(spec) if isinstance(spec, Mapping) else _read(Path(spec))
+    document = dict(spec) if isinstance(spec, Mapping) else read(Path(spec))
     sections = {name: document.pop(name, {}) for name in ("train", "predict")}
     for name, value in (document | sections).items():
         if isinstance(value, Mapping) and name.replace("-", "_") not in {*sections, *_TRAIN}:
@@ -114,20 +105,6 @@ def load_spec(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Spec:
     )
 
 
-def _read(path: Path) -> Options:
-    try:
-        text = decoded(io.BytesIO(path.read_bytes()), str(path), lambda file: file.read())
-    except OSError as error:
-        raise InputError(f"cannot read the spec {path}: {error.strerror}") from error
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        place = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(place[1]) - 1] if place else text
-        advice = (f"; {fix}" for slip, fix in _SLIPS.items() if re.search(slip, line))
-        raise InputError(f"{path} is not valid TOML: {error}{next(advice, '')}") from error
-
-
 def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Options:
     options: Options = {}
     for key, value in given:
@@ -136,7 +113,7 @@ def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Option
         if name in options:
             raise InputError(f"{key} is given twice in {place}")
         if name == "out" and re.search(r"[\0-\x1f]", str(value)):  # as in "models\tree.json"
-            raise InputError(f"out in {place} has a control character; {_BACKSLASHES}")
+            raise InputError(f"out in {place} has a control character; {BACKSLASHES}")
         try:
             options[name] = convert(
                 value.isoformat() if isinstance(value, date) else value, types[name]
@@ -144,36 +121,3 @@ def _checked(given: list[tuple[str, Any]], types: Options, place: str) -> Option
         except ValidationError as error:
             raise InputError(f"{key} in {place}: {str(error).lower()}") from error
     return options
-
-
-def _as_toml(spec: Spec, inspection: Inspection) -> str:
-    """The features are listed in a comment, since a list in force would shut out new columns."""
-    own = dict(spec.train)
-    links = []
-    if inspection.suggestions:
-        given = own.pop("join", [])
-        links = [
-            "join = [",
-            *(f"    {_value(j)}," for j in ([given] if isinstance(given, str) else given)),
-        ]
-        links.append("    # These links were suggested. Delete any that is wrong.")
-        links += [*(f"    {_value(s.join)},  # {s.evidence}" for s in inspection.suggestions), "]"]
-    lines = ["[train]", *_pairs(own), *links]
-    if "features" not in spec.train:
-        lines += ["", "# The features found. To choose among them, uncomment the list and edit it."]
-        found = (f"#     {_value(name)}," for name in inspection.root.feature_names())
-        lines += ["# features = [", *found, "# ]"]
-    if spec.predict:
-        lines += ["", "[predict]", *_pairs(spec.predict)]
-    return "\n".join(lines) + "\n"
-
-
-def _pairs(options: Options) -> list[str]:
-    return [f"{name} = {_value(value)}" for name, value in options.items()]
-
-
-def _value(value: object) -> str:
-    """TOML spells values as JSON does, but for tables and the character DEL."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_value(k)} = {_value(v)}" for k, v in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

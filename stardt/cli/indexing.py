@@ -3,36 +3,30 @@
 from typing import Any
 
 import click
-from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.terminal import Result, command, listing
-from stardt.log import printable
-
-name_argument = click.argument("name")
+from stardt.cli.terminal import Result, command, described, dropped, listing
 
 
 @command
-@o.together(o.source, name_argument, o.star, o.holdout)
+@o.together(o.source, o.name, o.star, o.holdout)
 @o.option("--max-bins", "N", "Cut ordered features into N ranges. Default: 255.", type=int)
 @o.option("--append-key", "COL", "A root column that rises with each new row; see refresh.")
 def build(**given: Any) -> Result:
     """Index a star as it is now, replacing any index of that name."""
-    index = stardt.build_index(o.take_star(given), **o.chosen(given))
-    return str(index), to_builtins(index)
+    return described(stardt.build_index(o.take_star(given), **o.chosen(given)))
 
 
 @command
-@o.together(o.source, name_argument, o.show_sql)
+@o.together(o.source, o.name, o.show_sql)
 @o.flag("--full", "Rebuild, even with an append key.")
 def refresh(**given: Any) -> Result:
     """Bring an index up to date with its sources.
 
     With an append key, only the new rows are read.
     """
-    index = stardt.refresh_index(**given)
-    return str(index), to_builtins(index)
+    return described(stardt.refresh_index(**given))
 
 
 @command
@@ -44,11 +38,10 @@ def list_(**given: Any) -> Result:
 
 
 @command
-@o.together(o.source, name_argument, o.show_sql)
+@o.together(o.source, o.name, o.show_sql)
 def drop(**given: Any) -> Result:
     """Drop an index."""
-    dropped = stardt.drop_index(**given)
-    return printable(f"Dropped {dropped}."), {"dropped": dropped}
+    return dropped(stardt.drop_index(**given))
 
 
 index = click.Group(

@@ -7,10 +7,10 @@ from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.terminal import Result, command, listing
-from stardt.log import printable, remark
+from stardt.cli.terminal import Result, command, described, dropped, listing
+from stardt.log import remark
 
-named = o.together(o.source, click.argument("name"), o.show_sql)
+named = o.together(o.source, o.name, o.show_sql)
 
 
 @command
@@ -32,8 +32,7 @@ def create(**given: Any) -> Result:
 @named
 def run(**given: Any) -> Result:
     """Run a job now, with any learner."""
-    logged = stardt.run_job(**given)
-    return str(logged), to_builtins(logged)
+    return described(stardt.run_job(**given))
 
 
 @command
@@ -49,7 +48,7 @@ def list_(**given: Any) -> Result:
 def drop(**given: Any) -> Result:
     """Drop a job and its schedule. Its models, scores and log stay."""
     stardt.drop_job(**given)
-    return printable(f"Dropped {given['name']}."), {"dropped": given["name"]}
+    return dropped(given["name"])
 
 
 job = click.Group("job", [create, run, list_, drop], help="Keep models and scores up to date.")

@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.terminal import Result, command
-lazy from stardt.api.learners import learner
+from stardt.cli.terminal import Result, command, described
 lazy from stardt.cli import summary
 lazy from stardt.demo import NEXT_STEP, run
 
@@ -37,10 +35,8 @@ def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) 
     SOURCE is a database's URL, a DuckDB, CSV or Parquet file, or a folder of tables.
     """
     if spec:
-        inspection = stardt.load_spec(spec).inspect(out=out, task=task, **given)
-    else:
-        inspection = o.take_star(given).inspect(task, out)
-    return str(inspection), to_builtins(inspection)
+        return described(stardt.load_spec(spec).inspect(out=out, task=task, **given))
+    return described(o.take_star(given).inspect(task, out))
 
 
 @command
@@ -49,28 +45,15 @@ def inspect(task: str | None, out: Path | None, spec: str | None, **given: Any) 
 @o.option("--name", "NAME", "Register the model as the next version of this name.")
 @o.option("--report", "FILE.html", "Write a page that shows the model.", type=Path)
 @o.flag("--dry-run", "Print the plan and the temp space that it needs, and learn nothing.")
-def train(
-    out: Path | None,
-    name: str | None,
-    report: Path | None,
-    spec: str | None,
-    dry_run: bool,
-    **given: Any,
-) -> Result:
+def train(spec: str | None, dry_run: bool, **given: Any) -> Result:
     """Learn a model from a table and the tables that its keys lead to.
 
     SOURCE is a database's URL, a DuckDB, CSV or Parquet file, or a folder of tables.
     """
+    options = stardt.load_spec(spec or {})
     if dry_run:
-        options = stardt.load_spec(spec or {})
-        plan = options.learner(**given).fit(options.star(**given), dry_run=True)
-        return str(plan), to_builtins(plan)
-    if spec:
-        options = stardt.load_spec(spec)
-        model = options.fit(out=out, name=name, report=report, **given)
-        out, report = out or options.train.get("out"), report or options.train.get("report")
-    else:
-        star = o.take_star(given)
-        model = learner(**o.chosen(given)).fit(star, out, name, report=report)
+        return described(options.learner(**given).fit(options.star(**given), dry_run=True))
+    model = options.fit(**given)
+    out, report = (given[name] or options.train.get(name) for name in ("out", "report"))
     text = summary.describe(model, out, report, whole=not (out or report or model.stored))
     return text, summary.facts(model)

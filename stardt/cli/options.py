@@ -9,20 +9,24 @@ import click
 
 import stardt
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def option(name: str, metavar: str, help: str, **more: Any) -> Decorator:
-    return click.option(name, metavar=metavar, help=help, **more)
+def option(spelling: str, metavar: str, help: str, **more: Any) -> Decorator:
+    return click.option(spelling, metavar=metavar, help=help, **more)
 
 
-def flag(name: str, help: str) -> Decorator:
-    return click.option(name, is_flag=True, help=help)
+def flag(spelling: str, help: str) -> Decorator:
+    return click.option(spelling, is_flag=True, help=help)
 
 
-def listed(name: str, metavar: str, help: str) -> Decorator:
+def listed(spelling: str, metavar: str, help: str) -> Decorator:
     """A list with commas, which may be given more than once."""
-    return option(name, metavar, help, multiple=True, callback=lambda _, __, x: ",".join(x) or None)
+    return option(spelling, metavar, help, multiple=True, callback=_joined)
+
+
+def _joined(_: object, __: object, lists: tuple[str, ...]) -> str | None:
+    return ",".join(lists) or None
 
 
 def _number_or_word(_: object, __: object, text: str | None) -> int | float | str | None:
@@ -38,6 +42,7 @@ def together(*decorators: Decorator) -> Decorator:
 METRICS = "log_loss|accuracy|auc|rmse|mae|r2"
 
 source = click.argument("source")
+name = click.argument("name")
 schema = option("--schema", "S", "Where unqualified tables are.")
 key = option("--key", "COLS", "What identifies a root row, if no primary key does.")
 where = option("--where", "SQL", "A filter on the root's rows.", multiple=True)

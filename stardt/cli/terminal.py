@@ -17,7 +17,7 @@ lazy from rich.text import Text
 from stardt.errors import InputError, StardtError
 from stardt.log import logger, printable
 
-Result = tuple[str, Any]  # the text, and the data for --json or a function that makes it
+type Result = tuple[str, Any]  # the text, and the data for --json or a function that makes it
 
 QUIET_SECONDS = 3  # in a log file, work shorter than this reports no progress
 
@@ -68,6 +68,14 @@ def screen() -> dict[str, Any]:
     return {"color": bool(console.color_system) and not console.no_color, "width": console.width}
 
 
+def described(record: object) -> Result:
+    return str(record), to_builtins(record)
+
+
+def dropped(name: str) -> Result:
+    return printable(f"Dropped {name}."), {"dropped": name}
+
+
 def listing(records: Sequence[Any], if_none: str) -> Result:
     return "\n".join(map(str, records)) or if_none, [to_builtins(record) for record in records]
 
@@ -83,7 +91,8 @@ def command(function: Callable[..., Result]) -> click.Command:
             text = json.dumps(data() if callable(data) else data, indent=2)
         click.echo(text, color=True)  # color: change nothing
 
-    made = click.command(function.__name__.rstrip("_"))(run)
+    first_line = str(function.__doc__).partition("\n")[0]  # which click would cut short
+    made = click.command(function.__name__.rstrip("_"), short_help=first_line)(run)
     made.params += [
         click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
         click.Option(["--debug"], is_flag=True, help="Show the traceback of an error."),

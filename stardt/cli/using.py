@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.terminal import Result, command, screen
+from stardt.cli.terminal import Result, command, described, screen
 from stardt.log import counted, printable
 lazy from stardt.files import check_writable
 
@@ -62,8 +61,7 @@ def predict(model: str, **given: Any) -> Result:
 @o.together(o.source, model_argument, o.rows, held_out)
 def evaluate(model: str, **given: Any) -> Result:
     """Compare a model's predictions with the truth."""
-    evaluation = stardt.load(model, given["source"]).evaluate(o.take_star(given), **given)
-    return str(evaluation), to_builtins(evaluation)
+    return described(stardt.load(model, given["source"]).evaluate(o.take_star(given), **given))
 
 
 @command
@@ -73,8 +71,7 @@ def evaluate(model: str, **given: Any) -> Result:
 def importance(model: str, **given: Any) -> Result:
     """Show what each feature and table is worth, by gain and by permutation."""
     loaded, star = stardt.load(model, given["source"]), o.take_star(given)
-    result = loaded.importance(star, **o.chosen(given))
-    return str(result), to_builtins(result)
+    return described(loaded.importance(star, **o.chosen(given)))
 
 
 @command

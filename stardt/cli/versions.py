@@ -3,14 +3,11 @@
 from typing import Any
 
 import click
-from msgspec import to_builtins
 
 import stardt
 from stardt.cli import options as o
-from stardt.cli.terminal import Result, command, listing
-from stardt.log import printable
+from stardt.cli.terminal import Result, command, described, dropped, listing
 
-name_argument = click.argument("name")
 model_argument = click.argument("model", metavar="NAME[@VERSION]")
 
 
@@ -22,7 +19,7 @@ def list_(**given: Any) -> Result:
 
 
 @command
-@o.together(o.source, name_argument, o.show_sql)
+@o.together(o.source, o.name, o.show_sql)
 def history(**given: Any) -> Result:
     """Show every version of a model."""
     return listing(stardt.model_history(**given), "")
@@ -33,16 +30,14 @@ def history(**given: Any) -> Result:
 @o.option("--metric", o.METRICS, "Refuse a version that is worse than the promoted one.")
 def promote(**given: Any) -> Result:
     """Make a version, by default the latest, the one that NAME means."""
-    version = stardt.promote_model(**given)
-    return str(version), to_builtins(version)
+    return described(stardt.promote_model(**given))
 
 
 @command
-@o.together(o.source, name_argument, o.show_sql)
+@o.together(o.source, o.name, o.show_sql)
 def rollback(**given: Any) -> Result:
     """Undo the last promotion."""
-    version = stardt.rollback_model(**given)
-    return str(version), to_builtins(version)
+    return described(stardt.rollback_model(**given))
 
 
 @command
@@ -50,7 +45,7 @@ def rollback(**given: Any) -> Result:
 def drop(**given: Any) -> Result:
     """Drop one version, or a model with all its versions."""
     stardt.drop_model(**given)
-    return printable(f"Dropped {given['model']}."), {"dropped": given["model"]}
+    return dropped(given["model"])
 
 
 models = click.Group(

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct, convert, to_builtins
 
 from stardt.errors import InputError
-from stardt.model.file import check_stored_sql, checksum
+from stardt.model.file import checksum
+from stardt.model.validity import check_stored_sql
 from stardt.star.checks import Gaps
 from stardt.star.definition import Definition, Target
 from stardt.star.resolve import StarSpec

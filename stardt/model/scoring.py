@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from msgspec import Struct
 from sqlglot import exp
 
 from stardt import names, sql
@@ -17,6 +18,17 @@ from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.expressions import parse_type
 from stardt.star.roles import ROOT
+
+
+class Delivery(Struct, frozen=True):
+    """What the place that scores go to asks of their query."""
+
+    as_text: bool = False  # a prediction that every engine writes alike to a file
+    stamps: Mapping[str, Expr] = frozendict()  # further columns
+    whole: bool = False  # read once and in full: faster, but no filter on it can use an index
+
+
+AS_A_VIEW = Delivery()
 
 
 def used_roles(model: Fitted) -> set[int]:
@@ -56,23 +68,21 @@ def prediction_query(
     rows: Definition,
     dialect: Dialect,
     kept: Sequence[tuple[int, str]],
-    as_text: bool = False,
+    *,
     reason: bool = False,
-    stamps: Mapping[str, Expr] | None = None,
-    whole: bool = False,
+    delivery: Delivery = AS_A_VIEW,
 ) -> exp.Select:
     """The `kept` (role, column) pairs, then prediction, leaf and a probability for each class.
 
-    `as_text` gives a prediction that every engine writes alike to a file. `reason` adds the leaf's
-    rule, and `stamps` are further columns. An ensemble has no leaf and no rule. A query that will
-    be read `whole` is faster, but no filter on it can use an index.
+    `reason` adds the leaf's rule. An ensemble has no leaf and no rule.
     """
+    as_text, stamps, whole = delivery.as_text, delivery.stamps, delivery.whole
     if reason and model.is_ensemble:
         raise InputError("--reason gives the rule of one leaf, so it needs a single tree")
     chances = (f"p_{label}" for label in model.classes)
     own = names.distinct_names(["prediction", *["leaf"] * (not model.is_ensemble), *chances])
     own += ["reason"] * reason
-    kept_names = names.distinct_names((column for _, column in kept), [*own, *(stamps or ())])
+    kept_names = names.distinct_names((column for _, column in kept), [*own, *stamps])
     columns = {
         estimates.carried_name(name, i): rows.roles.column(*kept[i])
         for i, name in enumerate(kept_names)
@@ -92,7 +102,7 @@ def prediction_query(
         joins = [sql.join(leaves, sql.equal(sql.column("leaf", "t"), results["leaf"]))]
     if model.classes and not as_text:
         results["prediction"] = _in_target_type(model, results["prediction"], dialect)
-    return sql.select({**results, **(stamps or {})}, source, joins=joins)
+    return sql.select({**results, **stamps}, source, joins=joins)
 
 
 def _leaves(
