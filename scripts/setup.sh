@@ -17,12 +17,17 @@ install_system_package() {
 }
 
 # Make .venv hold the locked versions and the project, and put it first on PATH.
+# With --lean, only what stardt itself imports will do: the tests' packages are 8 times its size.
 prepare_python() {
     python3 -c 'import sys; sys.exit(sys.version_info < (3, 15))' ||
         fail "python3 must be 3.15 or later."
-    local wanted install
+    local wanted install locked=--requirement installed
     wanted=$({ python3 --version; cat requirements.lock pyproject.toml; } | cksum)
-    if [ "$wanted" != "$(cat .venv/installed 2>/dev/null)" ]; then
+    installed=$(cat .venv/installed 2>/dev/null || true)
+    if [ "${1:-}" = --lean ] && [ "$wanted" != "$installed" ]; then
+        wanted+=" lean" locked=--constraint
+    fi
+    if [ "$wanted" != "$installed" ]; then
         [ "$(.venv/bin/python --version 2>/dev/null)" = "$(python3 --version)" ] ||
             python3 -m venv --clear --without-pip .venv
         if uv --version >/dev/null 2>&1; then
@@ -34,7 +39,7 @@ prepare_python() {
             install=(.venv/bin/python -m pip install --quiet --no-compile)
         fi
         echo "Installing into .venv" >&2
-        "${install[@]}" --requirement requirements.lock --editable . >&2
+        "${install[@]}" "$locked" requirements.lock --editable . >&2
         # Under PYTHONDONTWRITEBYTECODE every process would otherwise compile its imports anew.
         # Some packages ship files that are not meant to compile.
         .venv/bin/python -m compileall -qq -j 0 .venv/lib || true
