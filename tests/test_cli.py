@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from psycopg2.extensions import parse_dsn
 
+import stardt
 from tests.support.checks import read_csv
 from tests.support.cli import invoke, refuse, succeed
 from tests.support.shop import load_shop
@@ -117,6 +118,36 @@ def test_bad_scoring_input(db, tmp_path):
     assert "no model file" in refuse("show", tmp_path / "lost.json")
     assert "no node 9" in refuse("extract", *rows, path, 9, "--into", f"{db.schema}_at")
     assert db.relations() == before
+
+
+def test_with_no_root_the_tables_are_named(db):
+    db.table("b", "x integer", [])
+    db.table("a", "x integer", [])
+    for command in ("inspect", "train"):
+        assert refuse(command, db.source, "--schema", db.schema).endswith("; choose from a, b")
+
+
+def test_the_help_cuts_no_summary_short():
+    assert "..." not in succeed("--help").stdout.partition("Commands:")[2]
+
+
+def test_a_report_is_not_taken_for_a_damaged_model(tmp_path):
+    (path := tmp_path / "tree.html").write_text("<!doctype html>")
+    assert "not a stardt model file" in refuse("show", path)
+
+
+def test_slips_in_python_are_explained(duck):
+    star, learner = load_shop(duck), stardt.DecisionTree()
+    with pytest.raises(AttributeError, match="until fit"):
+        _ = learner.classes_
+    model = learner.fit(star)
+    with pytest.raises(AttributeError, match="the Model that fit"):
+        learner.predict(star)
+    for method in (learner.fit, model.predict, model.evaluate, model.importance):
+        with pytest.raises(stardt.InputError, match=r"takes a stardt\.Star.*not a str$"):
+            method(str(duck.source))
+    with pytest.raises(stardt.InputError, match="target must be a string"):
+        stardt.Star(duck.source, "orders", ["late"])
 
 
 def test_a_file_that_is_no_database_is_refused_and_none_is_made(tmp_path):

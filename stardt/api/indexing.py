@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stardt import log
-from stardt.api.star import Star
+from stardt.api.star import Star, check_star
 from stardt.api.training import guesser
 from stardt.engines.base import Access, Engine, Tracer
 from stardt.errors import InputError, StardtError
@@ -65,6 +65,7 @@ def build_index(
     seed: int = 0,
 ) -> Index:
     """Store a bitmap index of the star's rows as they are now, in place of any of that name."""
+    check_star(star)
     Settings(max_bins=max_bins)  # which checks it
     spec = replace(star.spec, holdout=HoldoutSpec.of(holdout, holdout_by, holdout_where, seed))
     recipe = Recipe(spec, DEFAULT_BINS if max_bins is None else int(max_bins), append_key)

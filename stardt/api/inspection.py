@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from stardt import names
+from stardt.api.roots import check_root_named
 from stardt.engines.base import Engine
 from stardt.learning.settings import check_choice
 from stardt.log import counted, printable, visible
@@ -76,6 +77,7 @@ class Inspection(Struct, frozen=True):
 
 def inspect(engine: Engine, spec: StarSpec, task: str | None) -> Inspection:
     check_choice("task", task or TASKS[0], TASKS)
+    check_root_named(engine, spec)
     star = with_task(engine, resolve(engine, spec), task)
     roles, selection = star.found.roles, star.selection
     kept = {role for role in star.found.tables if role not in selection.roles_left_out}

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 from numpy import generic
 lazy from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from stardt import names
 from stardt.api.index_training import train_on_index
 from stardt.api.model import Model, Training
 from stardt.api.request import Request
-from stardt.api.star import Star
+from stardt.api.star import Star, check_star
 from stardt.api.training import train
 from stardt.engines.base import Access
 from stardt.errors import InputError
@@ -33,7 +33,7 @@ lazy from stardt.api.dry_run import TrainingPlan, plan_of
 lazy from stardt.api.evaluating import with_evaluation
 lazy from stardt.api.registering import fit_and_register
 
-_Out = str | os.PathLike[str] | None
+type _Out = str | os.PathLike[str] | None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -114,6 +114,7 @@ class Learner(ABC):
 
         `report` is a file for its page. A `dry_run` learns and saves nothing, and returns the plan.
         """
+        check_star(star)
         if dry_run:
             with star.session(Access.WORK) as engine:
                 return plan_of(engine, star.spec, self.request())
@@ -164,6 +165,16 @@ class Learner(ABC):
     @property
     def feature_importances_(self) -> NDArray[Any]:
         return self.model_.feature_importances_
+
+    if not TYPE_CHECKING:  # or a type checker would accept any name
+
+        def __getattr__(self, name):
+            """Only for what is missing: say where scikit-learn's users will find it."""
+            if name.endswith("_") and name in vars(Learner) and "model_" not in vars(self):
+                raise AttributeError(f"there is no {name} until fit(star) is called")
+            if "_" not in (name[:1], name[-1:]) and name in vars(Model):
+                raise AttributeError(f"{name} belongs to the Model that fit(star) returns")
+            return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         given = (f.name for f in fields(self) if getattr(self, f.name) != f.default)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from stardt import names
-from stardt.api.star import Names, Star, comma_list
+from stardt.api.star import Names, Star, check_star, comma_list
 from stardt.engines import connect, dialect_named
 from stardt.engines.base import Access
 from stardt.errors import InputError
@@ -195,6 +195,7 @@ class Model:
 
         Or return the scores as a `frame`: "pandas", "polars" or "arrow".
         """
+        check_star(star)
         if sum(place is not None for place in (into, view, out, frame)) != 1:
             raise InputError("give exactly one of --into, --view and --out, or in Python a frame")
         if mode is not None and into is None:
@@ -224,6 +225,7 @@ class Model:
         self, star: Star, *, allow_orphans: bool = False, held_out: bool = False
     ) -> Evaluation:
         """Compare the predictions for the star's rows with the model's target."""
+        check_star(star)
         with star.session(Access.READ) as engine:
             here = locating.locate(engine, self.fitted, star.spec)
             return evaluating.evaluate(here, star.spec, allow_orphans, held_out)
@@ -238,6 +240,7 @@ class Model:
         seed: int = 0,
     ) -> Importance:
         """What each feature and table is worth: by gain, and when shuffled in a sample of rows."""
+        check_star(star)
         check_whole("sample", sample, 2)
         check_whole("seed", seed, 0)
         with star.session(Access.READ) as engine:
@@ -247,6 +250,7 @@ class Model:
 
     def extract(self, star: Star, node: int, *, into: str) -> dict[str, int]:
         """Write each table's training rows at a node, with class counts, to the schema `into`."""
+        check_star(star)
         if self.fitted.is_ensemble:
             raise InputError("extract takes a node of a single tree, and this model has many trees")
         with star.session(Access.WRITE) as engine:
@@ -277,9 +281,7 @@ class Model:
 
 
 def _restored(fields: dict[str, Any] | None) -> Evaluation | None:
-    if fields is None:
-        return None
-    return Evaluation.of(fields)
+    return None if fields is None else Evaluation.of(fields)
 
 
 def load(model: str | os.PathLike[str], source: object = None) -> Model:

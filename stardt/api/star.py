@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from stardt import log, names
 from stardt.engines import connect
 from stardt.engines.base import Access, Engine, Tracer
+from stardt.errors import InputError
 from stardt.star.resolve import StarSpec, resolve
 from stardt.star.selection import SUMMARY, Lists
 lazy from stardt.api.inspection import Inspection, inspect
@@ -55,6 +56,7 @@ class Star:
         valid: Pairs = None,
         show_sql: bool | Tracer = False,
     ) -> None:
+        _check_text(table=table, target=target, schema=schema, weight=weight)
         self._source = source
         self.tracer = tracer_for(show_sql)
         lists = Lists(
@@ -84,6 +86,7 @@ class Star:
 
     def where(self, condition: str) -> Star:
         """The same star, with one more filter on its rows."""
+        _check_text(condition=condition)
         star = copy.copy(self)
         star.spec = replace(self.spec, where=[*self.spec.where, condition])
         return star
@@ -112,6 +115,20 @@ class Star:
         columns = [(its.role, its.column) for its in star.selection.candidates]
         drawn = drawn_star(star.definition.roles, columns, star.used_dimensions)
         return framed_star(drawn, self.spec.target)
+
+
+def check_star(star: object) -> None:
+    """The command line takes a URL here, and scikit-learn an array, so both are likely slips."""
+    if not isinstance(star, Star):
+        raise InputError(
+            f"this takes a stardt.Star(source, table, target), not a {type(star).__name__}"
+        )
+
+
+def _check_text(**given: object) -> None:
+    for name, value in given.items():
+        if not isinstance(value, str | None):
+            raise InputError(f"the {name} must be a string, not a {type(value).__name__}")
 
 
 def comma_list(items: Names) -> list[str]:

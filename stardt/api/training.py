@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 from stardt.api.limits import check_branches, check_columns, check_size
 from stardt.api.remarks import remarks_on
 from stardt.api.request import Request
+from stardt.api.roots import check_root_named
 from stardt.counting.bitmaps.building import check_unweighted, pack_rows
 from stardt.counting.bitmaps.clustering import ClusteringCounter, Grow, guessed_index
 from stardt.counting.counter import StarCounter
@@ -36,8 +37,7 @@ lazy from stardt.indexes.freshness import fingerprint
 
 def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[ResolvedStar, Settings]:
     """The star with its task decided, and the settings that follow from that."""
-    if spec.table is None and not engine.catalog.sole_table():
-        raise InputError("name the root table with --table, or a stored index with --index")
+    check_root_named(engine, spec, ", or a stored index with --index")
     if spec.target is None:
         raise InputError("name what to predict with --target")
     if request.strategy == "bitmap":

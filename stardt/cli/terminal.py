@@ -91,7 +91,7 @@ def command(function: Callable[..., Result]) -> click.Command:
             text = json.dumps(data() if callable(data) else data, indent=2)
         click.echo(text, color=True)  # color: change nothing
 
-    first_line = str(function.__doc__).partition("\n")[0]  # which click would cut short
+    first_line = (function.__doc__ or "").partition("\n")[0]  # which click would cut short
     made = click.command(function.__name__.rstrip("_"), short_help=first_line)(run)
     made.params += [
         click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
