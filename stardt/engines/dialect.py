@@ -58,6 +58,7 @@ class Dialect(ABC):
     arrays_beat_joins: bool  # for dense keys: a subscript has one cache miss, a hash join several
     sorts_to_count: bool  # a sort costs less than the cache misses of a large hash table
     inline_categories: int  # past this many, a join to a dictionary beats `category_code`
+    most_rows_in_an_array = 0  # up to which to sort values into one beats counting each
     scans_lists = False  # IN compares with each item of a list, so `bits_by_key` beats it
 
     def generator(self, **options: Any) -> Generator:

@@ -1,22 +1,19 @@
 """Turning candidate columns into features: the bins or categories of each, or why it is dropped."""
 
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stardt import sql
 from stardt.counts import Bins
 from stardt.engines.base import Engine
 from stardt.errors import InputError
-from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.star.selection import NEAR_UNIQUE, Candidate, Place, unlike_categories
-from stardt.survey import summaries
 from stardt.survey.census import Census
+from stardt.survey.looks import Look, Looker
 from stardt.survey.numbering import count_steps, has_steps
 from stardt.survey.positions import Positions, find_positions, rank, values_at
 from stardt.survey.sources import RoleRows
@@ -26,7 +23,8 @@ from stardt.values import ColumnType, to_text
 COARSE_BINS = 255  # in exact mode; these change the time, never the tree
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
-FEW_COMBINATIONS = 20_000
+FEWEST_ROWS_TO_SORT = 200_000
+REPEATS_WORTH_COUNTING = 10  # training rows for each of a role's own
 
 
 class Feature(Struct, frozen=True):
@@ -42,15 +40,6 @@ class Features(Struct, frozen=True):
     kept: list[Feature]
     left_out: dict[Place, str]
     for_bitmaps: bool  # if so, a coarse feature has one bin, and its positions are 1, 2, 3, ...
-
-
-class _Look(Struct, frozen=True):
-    """One way to summarise columns. Those that share a look share a pass over their table."""
-
-    source: RoleRows
-    most_bins: int | None  # None for text
-    listed: bool = True
-    limit: int | None = None
 
 
 # Whether counts will come from bitmaps, given some of the features and how many more there are.
@@ -83,7 +72,7 @@ class _Profiler:
         self._census = census
         self._max_bins = max_bins
         self._positions = find_positions(engine, definition.roles, candidates)
-        self._sampled: dict[Candidate, Summary] = {}
+        self._looker = Looker(engine, self._positions, census.rows)
         self._left_out: dict[Place, str] = {}
 
     def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
@@ -105,13 +94,13 @@ class _Profiler:
     def _profile(self, candidates: Sequence[Candidate]) -> dict[Candidate, Feature]:
         # A sample settles the costly cases: a number with many values only needs rough edges, and
         # text that is mostly distinct can be ruled out from the first rows of its table.
-        sampled = self._sampled = self._summarise(candidates, self._sample_look)
+        sampled = self._summarise(candidates, self._sample_look)
         rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > COARSE_BINS}
         suspects = [c for c, s in sampled.items() if c.categorical and s.distinct > SAMPLE_ROWS / 4]
         probed = self._summarise(suspects, self._head_look)
         endless = {c: s for c, s in probed.items() if s.distinct > MOST_CATEGORIES}
         settled = rough | endless
-        whole = self._summarise([c for c in candidates if c not in settled], self._full_look)
+        whole = self._summarise_whole([c for c in candidates if c not in settled])
 
         usable = []
         for candidate in candidates:
@@ -146,75 +135,64 @@ class _Profiler:
     def _own_rows(self, role: int) -> int:
         return min(self._census.table_rows.get(role, self._census.rows), self._census.reached[role])
 
-    def _sample_look(self, candidate: Candidate) -> _Look | None:
+    def _sample_look(self, candidate: Candidate) -> Look | None:
         role, census, condensed = candidate.role, self._census, self._definition.multiplicity
         if not candidate.type.ordered:
             if self._own_rows(role) <= 4 * MOST_CATEGORIES or (role == ROOT and condensed):
                 return None
             share = SAMPLE_ROWS / census.table_rows.get(role, census.rows)
-            return _Look(RoleRows(self._engine, self._definition, role, False, share), None, False)
+            return Look(RoleRows(self._engine, self._definition, role, False, share), None, False)
         few = census.reached[role] <= 2 * SAMPLE_ROWS or self._own_rows(role) <= COARSE_BINS
         if few or condensed or self._max_bins or candidate.categorical:
             return None
+        return self._rough_look(candidate)
+
+    def _rough_look(self, candidate: Candidate) -> Look:
         # Sampled through the root, a value that many rows lead to shows as heavy.
-        share = min(SAMPLE_ROWS, COARSE_BINS * ROWS_FOR_A_ROUGH_BIN) / census.reached[role]
-        return _Look(
-            RoleRows(self._engine, self._definition, role, True, share), COARSE_BINS, False
-        )
+        role = candidate.role
+        share = min(SAMPLE_ROWS, COARSE_BINS * ROWS_FOR_A_ROUGH_BIN) / self._census.reached[role]
+        return Look(RoleRows(self._engine, self._definition, role, True, share), COARSE_BINS, False)
 
-    def _head_look(self, candidate: Candidate) -> _Look:
-        return _Look(self._rows(candidate.role), None, listed=False, limit=2 * MOST_CATEGORIES)
+    def _head_look(self, candidate: Candidate) -> Look:
+        return Look(self._rows(candidate.role), None, listed=False, limit=2 * MOST_CATEGORIES)
 
-    def _full_look(self, candidate: Candidate) -> _Look:
+    def _full_look(self, candidate: Candidate) -> Look:
         source = self._rows(candidate.role)
         if not candidate.type.ordered:
-            return _Look(source, None)
+            return Look(source, None)
         if candidate.categorical:
-            return _Look(source, MOST_CATEGORIES)
+            return Look(source, MOST_CATEGORIES)
         if self._max_bins:  # these quantiles shape the tree, so they are the training table's own
-            return _Look(replace(source, reached=True), self._max_bins)
-        return _Look(source, COARSE_BINS)
+            return Look(replace(source, reached=True), self._max_bins)
+        return Look(source, COARSE_BINS)
 
     def _summarise(
-        self, candidates: Sequence[Candidate], choose: Callable[[Candidate], _Look | None]
+        self, candidates: Sequence[Candidate], choose: Callable[[Candidate], Look | None]
     ) -> dict[Candidate, Summary]:
-        sharing: dict[Hashable, tuple[_Look, list[Candidate]]] = {}
-        for candidate in candidates:
-            if look := choose(candidate):
-                key = (candidate.role, look.source.reached, look.most_bins)
-                sharing.setdefault(key, (look, []))[1].append(candidate)
-        passes = [
-            (look, some)
-            for look, members in sharing.values()
-            for some in sql.chunks(members, sql.SETS_IN_A_PASS)
-        ]
-        results = self._engine.rows_of_each([self._query(look, some) for look, some in passes])
-        return {
-            candidate: summary
-            for (_, some), rows in zip(passes, results, strict=True)
-            for candidate, summary in zip(
-                some, summaries.read_summaries(rows, len(some)), strict=True
-            )
-        }
+        return self._looker.summarise({c: look for c in candidates if (look := choose(c))})
 
-    def _query(self, look: _Look, candidates: Sequence[Candidate]) -> Expr:
-        dialect, roles = self._engine.dialect, self._definition.roles
-        columns = [roles.column(c.role, c.column) for c in candidates]
-        seen = (self._sampled[c].distinct if c in self._sampled else math.inf for c in candidates)
-        jointly = math.prod(distinct + 1 for distinct in seen) <= FEW_COMBINATIONS
-        if look.most_bins is None:
-            counts = summaries.value_counts(
-                look.source, list(map(dialect.label, columns)), [], look.limit, jointly
-            )
-            named = [i for i, candidate in enumerate(candidates) if candidate.named]
-            return summaries.categories_query(counts, named, look.listed)
-        pairs = zip(candidates, columns, strict=True)
-        read = [self._positions[candidate].sql(column, dialect) for candidate, column in pairs]
-        joins = [join for _, some in read for join in some]
-        counts = summaries.value_counts(
-            look.source, [position for position, _ in read], joins, None, jointly
+    def _summarise_whole(self, candidates: Sequence[Candidate]) -> dict[Candidate, Summary]:
+        to_sort = self._worth_sorting(candidates)
+        whole = self._summarise(
+            candidates, lambda c: replace(self._full_look(c), sorts=c in to_sort)
         )
-        return summaries.bins_query(counts, look.most_bins, self._census.rows, dialect)
+        return whole | self._summarise([c for c in to_sort if c not in whole], self._full_look)
+
+    def _worth_sorting(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """Columns that would be counted in a huge hash table: of their own values, or of a long
+        dimension's keys. A sample rules out those that a sort would not settle."""
+        rows, most_bins = self._census.rows, self._max_bins
+        possible = self._looker.sorts_at_once and not self._definition.multiplicity
+        if not (possible and most_bins and rows >= FEWEST_ROWS_TO_SORT):
+            return []
+        long = [c for c in candidates if self._own_rows(c.role) * REPEATS_WORTH_COUNTING >= rows]
+        sampled = self._summarise([c for c in long if not c.categorical], self._rough_look)
+        return [
+            c
+            for c, its in sampled.items()
+            if its.distinct > max(most_bins, its.rows / 2 if c.role == ROOT else 0)
+            and all(low < high for low, high in its.items)
+        ]
 
     def _reason_to_drop(self, candidate: Candidate, summary: Summary) -> str:
         census, role = self._census, candidate.role

@@ -54,6 +54,7 @@ class PostgresDialect(Dialect):
     arrays_beat_joins = True
     sorts_to_count = True
     inline_categories = 12
+    most_rows_in_an_array = 20_000_000  # of all a statement's arrays, which cannot spill to disk
 
     def array_text(self, items: str) -> str:
         return f"{{{items}}}"
