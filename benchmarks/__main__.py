@@ -20,6 +20,7 @@ from benchmarks.report import Row, table
 from benchmarks.sources import Engine, open_engine
 from benchmarks.workloads import SHAPES, WORKLOADS
 from tests.support.server import ServerError
+lazy from benchmarks.plot import draw  # Any sooner, it would raise every memory reading.
 
 GROUPS = {
     "titanic": [name for name in WORKLOADS if name.startswith("titanic")],
@@ -121,8 +122,6 @@ def main() -> int:
         f"{table(rows)}"
     )
     if options.plot:
-        from benchmarks.plot import draw  # Not sooner: it would raise every memory reading.
-
         draw(rows, options.plot)
     return int(any(row.failure for row in rows))
 

@@ -1,6 +1,7 @@
 """One timed run of stardt or of a peer."""
 
 import json
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from benchmarks.workloads import Workload
 
 STARDT = str(Path(sys.executable).with_name("stardt"))
 INDEX = "benchmark"
+OLDER_PYTHON = "python3.14"  # the last for which Featuretools' pandas is built
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ def _python_for(peer: Peer, source: Source) -> str:
     folder = source.folder.parents[1] / f"venv-{requirements.stem}"
     python, installed = str(folder / "bin" / "python"), folder / "installed"
     if not installed.exists() or installed.read_text() != requirements.read_text():
-        run([sys.executable, "-m", "venv", "--clear", str(folder)])
+        if not shutil.which(OLDER_PYTHON):
+            raise RunError(f"{peer.title} needs {OLDER_PYTHON} on the path")
+        run([OLDER_PYTHON, "-m", "venv", "--clear", str(folder)])
         run([python, "-m", "pip", "install", "--quiet", "--requirement", str(requirements)])
         installed.write_text(requirements.read_text())
     return python
