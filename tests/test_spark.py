@@ -308,6 +308,22 @@ def test_a_session_in_the_callers_own_process(tmp_path):
 
 
 @slow
+def test_a_char_has_no_padding_and_a_global_view_is_found(spark, duck):
+    rows = "VALUES (1, 'a', 'x', 'no'), (2, 'bb', 'x', 'yes'), (3, 'bb', 'x ', 'no')"
+    duck.run(f"CREATE TABLE t (id int, c text, s text, y text); INSERT INTO t {rows}")
+    spark.sql("CREATE TABLE u (id int, c char(4), s string, y char(4)) USING parquet")
+    spark.sql(f"INSERT INTO u {rows}")
+    spark.session.sql(f"CREATE OR REPLACE GLOBAL TEMP VIEW t AS SELECT * FROM {spark.schema}.u")
+    try:
+        star = stardt.Star(spark.source, "global_temp.t", "y", key="id")
+        ours, theirs = grow(star), grow(duck.star("t", "y", key="id"))
+        assert ours.nodes() == theirs.nodes()
+        assert theirs.evaluate(star).accuracy == 1
+        assert_scored_as_counted(spark, ours)
+    finally:
+        spark.session.catalog.dropGlobalTempView("t")
+
+
 def test_a_data_frames_odd_columns_and_names_do_no_harm(caller):
     odd = ["1 AS k", "2 AS k", "NULL AS n", "struct() AS s", "array(make_interval(1)) AS i"]
     frame = caller.range(40).selectExpr("id > 20 AS y", "id AS x", *odd)

@@ -8,6 +8,7 @@ from typing import Any
 
 from stardt.engines.catalog import Catalog, Column, ForeignKey, Table, TableName
 from stardt.engines.spark import statements
+from stardt.engines.spark.padding import is_char
 from stardt.engines.spark.runner import Runner
 from stardt.values import ColumnType, Kind
 
@@ -35,7 +36,7 @@ def column_type(declared: str) -> ColumnType | None:
     if decimal := re.fullmatch(r"decimal\((\d+),(\d+)\)", declared):
         return ColumnType(Kind.DECIMAL, int(decimal[1]), int(decimal[2]))
     if re.match(r"(string|(var)?char)\b", declared):
-        return ColumnType(Kind.TEXT)
+        return ColumnType(Kind.TEXT, native=declared if is_char(declared) else "")
     if re.match(r"interval (day|hour|minute|second)", declared):
         return ColumnType(Kind.INTERVAL, scale=6)
     return _TYPES.get(declared)
@@ -43,24 +44,37 @@ def column_type(declared: str) -> ColumnType | None:
 
 def columns_of(frame: Any) -> list[tuple[str, str]]:
     """Each column's name and type."""
-    return [(field.name, field.dataType.simpleString()) for field in frame.schema]
+    return [(field.name, _declared(field)) for field in frame.schema]
+
+
+def _declared(field: Any) -> str:
+    """A data frame shows CHAR(n) as a string, with a note."""
+    noted = str((field.metadata or {}).get("__CHAR_VARCHAR_TYPE_STRING"))
+    return noted if is_char(noted) else str(field.dataType.simpleString())
 
 
 class SparkCatalog(Catalog):
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._listed: dict[str, list[TableName]] = {}
+        self.padded: dict[TableName, set[str]] = {}
 
     @cached_property
     def current_schema(self) -> str:
         return str(self._runner.rows("SELECT current_schema()")[0][0])
 
     @cached_property
+    def global_views(self) -> str:
+        """What qualifies the temporary views that all sessions share."""
+        return str(self._runner.session.conf.get("spark.sql.globalTempDatabase")).lower()
+
+    @cached_property
     def schemas(self) -> set[str]:
         return set(self.list_schemas())
 
     def list_schemas(self) -> list[str]:
-        return [TEMPORARY, *(name.strip("`") for (name,) in self._runner.rows("SHOW SCHEMAS"))]
+        lasting = (name.strip("`") for (name,) in self._runner.rows("SHOW SCHEMAS"))
+        return [TEMPORARY, self.global_views, *lasting]
 
     def list_tables(self) -> list[TableName]:
         return [table for schema in sorted(self.schemas) for table in self.tables_in(schema)]
@@ -78,10 +92,9 @@ class SparkCatalog(Catalog):
         # Every schema's list has the temporary views too.
         asked = self.current_schema if schema == TEMPORARY else schema
         found = self._runner.rows(statements.list_tables(asked))
-        self._listed[asked] = [TableName(asked, n) for _, n, temporary in found if not temporary]
-        self._listed[TEMPORARY] = [
-            TableName(TEMPORARY, n) for _, n, temporary in found if temporary
-        ]
+        local = [row for row in found if row[2] and row[0] != self.global_views]
+        self._listed[asked] = [TableName(asked, row[1]) for row in found if row not in local]
+        self._listed[TEMPORARY] = [TableName(TEMPORARY, name) for _, name, _ in local]
 
     def search_path(self) -> list[str]:
         return [TEMPORARY, self.current_schema]
@@ -94,6 +107,9 @@ class SparkCatalog(Catalog):
 
     def describe(self, tables: Collection[TableName]) -> dict[TableName, Table]:
         found = self._runner.run_each(list(map(statements.all_rows, tables)), columns_of)
+        for table, own in zip(tables, found, strict=True):
+            if chars := {name for name, declared in own if is_char(declared)}:
+                self.padded[table] = chars
         return {
             table: Table(table, {name: Column(name, its, column_type(its)) for name, its in own})
             for table, own in zip(tables, found, strict=True)

@@ -15,6 +15,7 @@ from stardt.engines.binning import bin_code
 from stardt.engines.catalog import TableName
 from stardt.engines.dialect import DOUBLE, WORD_BITS, Costs, Dialect, group_repeated
 from stardt.engines.spark.generator import Generator, is_unnest
+from stardt.engines.spark.padding import Padded, is_char
 from stardt.errors import InputError
 from stardt.sql import Expr, Operand
 from stardt.values import FLOATS, NUMBERS, ColumnType, Kind
@@ -64,11 +65,14 @@ class SparkDialect(Dialect):
     sorts_to_count = False
     inline_categories = 64
 
-    def __init__(self, stand_ins: Mapping[TableName, TableName] = frozendict()) -> None:
+    def __init__(
+        self, stand_ins: Mapping[TableName, TableName] = frozendict(), padded: Padded = frozendict()
+    ) -> None:
         self._stand_ins = stand_ins  # to read in place of the tables that a query names
+        self._padded = padded
 
     def generator(self, **options: Any) -> Generator:
-        return Generator(self._stand_ins, **options)
+        return Generator(self._stand_ins, self._padded, **options)
 
     def check_bitmaps(self) -> NoReturn:
         raise InputError("bitmaps need PostgreSQL or DuckDB, since Spark has no bit strings")
@@ -82,6 +86,8 @@ class SparkDialect(Dialect):
     def comparable(self, column: Expr, kind: ColumnType) -> Expr:
         if kind.kind in FLOATS:  # a long IN list is a hash set, in which -0 is not 0
             column = sql.add(column, self.ordered_literal(kind, "0"))
+        elif is_char(kind.native):  # for SQL that is written with no catalog at hand
+            column = sql.call("rtrim", column)
         return super().comparable(column, kind)
 
     def label(self, column: Expr) -> Expr:

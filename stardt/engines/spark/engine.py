@@ -16,6 +16,7 @@ from stardt.engines.catalog import TableName
 from stardt.engines.spark import statements
 from stardt.engines.spark.catalog import SparkCatalog, column_type, columns_of
 from stardt.engines.spark.dialect import SparkDialect
+from stardt.engines.spark.padding import padded_in
 from stardt.engines.spark.publishing import Draft, put_in_place
 from stardt.engines.spark.runner import Runner, rows_of
 from stardt.engines.spark.scratch import Scratch
@@ -48,11 +49,11 @@ class SparkEngine(Engine):
             raise InputError(_REFUSED[access])
         self._source = source
         self._stand_ins: dict[TableName, TableName] = {}
-        self.dialect = SparkDialect(self._stand_ins)
         self._drafts: list[Draft] = []
         with ExitStack() as undo:
             self._runner = Runner(source, self.traced, undo)
             self.catalog = SparkCatalog(self._runner)
+            self.dialect = SparkDialect(self._stand_ins, self.catalog.padded)
             self._scratch = Scratch(self._runner, self.catalog)
             undo.callback(self._scratch.release_all)
             self._snapshot = Snapshot(self._runner, self.catalog, self._scratch)
@@ -90,6 +91,8 @@ class SparkEngine(Engine):
         table, statement = self._scratch.reserve(label), self._render(query)
         rows = self._scratch.fill(table, statement)
         self._snapshot.check([statement])
+        if self.catalog.padded:
+            self.catalog.padded[table] = padded_in(query, self.catalog.padded)
         return WorkTable(table.name, table.schema, tuple(query.named_selects), rows)  # type: ignore[attr-defined]
 
     def release(self, table: WorkTable) -> None:

@@ -14,6 +14,7 @@ from sqlglot.generators.spark import SparkGenerator
 from stardt import sql
 from stardt.engines.catalog import TableName
 from stardt.engines.dialect import DOUBLE
+from stardt.engines.spark.padding import Padded, Scope, is_padded, scope_of
 from stardt.sql import Expr
 
 _TYPES = {DOUBLE: "double", "text": "string"}
@@ -36,9 +37,19 @@ def is_unnest(column: Expr) -> bool:
 
 
 class Generator(SparkGenerator):
-    def __init__(self, stand_ins: Mapping[TableName, TableName], **options: Any) -> None:
+    def __init__(
+        self, stand_ins: Mapping[TableName, TableName], padded: Padded, **options: Any
+    ) -> None:
         super().__init__(dialect="spark", **options)
-        self._stand_ins = stand_ins
+        self._stand_ins, self._padded = stand_ins, padded
+        self._scope: Scope = {}
+
+    def collate_sql(self, expression: exp.Collate) -> str:
+        """A label has no padding, as on PostgreSQL."""
+        text = expression.this
+        if any(self._scope.values()) and isinstance(text, exp.Cast):
+            text = sql.call("rtrim", text) if is_padded(text.this, self._scope) else text
+        return super().collate_sql(exp.Collate(this=text, expression=expression.expression))
 
     def table_parts(self, expression: exp.Table) -> str:
         stand_in = self._stand_ins.get(TableName(expression.db, expression.name))
@@ -99,6 +110,13 @@ class Generator(SparkGenerator):
         return super().cte_sql(expression)
 
     def select_sql(self, expression: exp.Select) -> str:
+        outer = self._scope
+        if self._padded:
+            self._scope = {**outer, **scope_of(expression, self._padded)}
+        text, self._scope = self._zipping(expression), outer
+        return text
+
+    def _zipping(self, expression: exp.Select) -> str:
         """Several `unnest` columns go side by side, where Spark would take every combination."""
         columns = expression.expressions
         if len(spread := list(filter(is_unnest, columns))) < 2:
