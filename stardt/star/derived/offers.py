@@ -1,17 +1,27 @@
 """The child tables that `inspect` offers."""
 
-from msgspec import Struct
+import shlex
+from collections.abc import Collection, Iterator
 
-from stardt import names
-from stardt.engines.catalog import Catalog, Table
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stardt import log, names
+from stardt.engines.base import MARK
+from stardt.engines.catalog import Catalog, Table, TableName
+from stardt.errors import StardtError
+from stardt.star import naming
 from stardt.star.derived.instants import DATES
+from stardt.star.links import join_text
 from stardt.star.roles import ROOT, Roles
+from stardt.star.suggestions import MOST_TABLES
 
 
 class Offer(Struct, frozen=True):
     table: str  # as --children takes it
     references: list[str]
     times: list[str]  # the columns that might date its rows
+    join: str | None = None  # as --join takes it, where only names suggest the link
 
     @staticmethod
     def of(table: Table, typed: str, references: list[str]) -> Offer:
@@ -23,11 +33,14 @@ class Offer(Struct, frozen=True):
         return " or ".join(f"{self.table}={time}" for time in [*self.times, "none"])
 
     def __str__(self) -> str:
-        return f"--children {self.choices} (references {', '.join(self.references)})"
+        link = f"references {', '.join(self.references)}"
+        if self.join:
+            link = f"by its names, with --join {shlex.quote(self.join)}"
+        return f"--children {self.choices} ({link})"
 
 
-def offers(catalog: Catalog, roles: Roles, kept: set[int]) -> list[Offer]:
-    """Tables outside the star that declare a key to one of the `kept` roles' tables."""
+def offers(catalog: Catalog, roles: Roles, kept: set[int], dialect: str = "") -> list[Offer]:
+    """Tables outside the star that reference one of the `kept` roles' tables, or seem to."""
     parents, inside = {roles[role].table for role in kept}, {role.table for role in roles}
     keys = [k for k in catalog.foreign_keys() if k.target in parents]
     found = []
@@ -41,4 +54,36 @@ def offers(catalog: Catalog, roles: Roles, kept: set[int]) -> list[Offer]:
             parts = [name.schema] * (name.schema != roles[ROOT].table.schema) + [name.name]
             references = sorted({key.target.name for key in keys if key.source == name})
             found.append(Offer.of(table, ".".join(map(names.quoted_if_needed, parts)), references))
+    near = catalog.first_columns(roles[ROOT].table.schema)
+    if len(near) <= MOST_TABLES:
+        plain = catalog.describe({roles[role].table for role in kept if not roles[role].computed})
+        targets = [plain[name] for name in dict.fromkeys(r.table for r in roles) if name in plain]
+        found += _by_names(catalog, sorted(near.keys() - inside - tables.keys()), targets, dialect)
     return found
+
+
+def _by_names(
+    catalog: Catalog, others: Collection[TableName], targets: Collection[Table], dialect: str
+) -> Iterator[Offer]:
+    """Each with its link to the first of the `targets` that one of its columns is named for."""
+    keys = [(t, c) for t in targets for c in naming.may_be_keys(t) if naming.is_own_key(t, c)]
+    for name in others if keys else ():
+        try:
+            table = catalog.describe([name])[name]
+        except StardtError as error:
+            log.remark(f"Not offered as a child: {name.name}, since {error}")
+            continue
+        links = (
+            (target, column, key)
+            for target, key in keys
+            for column in naming.may_be_keys(table)
+            if naming.likeness(name, column, target.name, key)
+            if not naming.is_own_key(table, column) and not {*target.columns} <= {*table.columns}
+        )
+        # Our own scores would leak the target.
+        if (link := next(links, None)) and "prediction" not in table.columns:
+            target, column, key = link
+            if not (catalog.comment(name)[1] or "").startswith(MARK):
+                offer = Offer.of(table, names.quoted_if_needed(name.name), [target.name.name])
+                join = join_text(name, target.name, [(column, key)], name.schema, dialect)
+                yield replace(offer, join=join)
