@@ -132,6 +132,34 @@ def test_no_version_need_have_ended_in_a_file(tmp_path):
     assert model.evaluate(star).accuracy == 1
 
 
+def test_a_version_may_end_on_its_last_day(db):
+    versions = [("2024-01-01", "2024-01-31"), ("2024-02-01", "2024-02-01"), ("2024-02-02", None)]
+    db.table(
+        "plan",
+        "id int, fee int, since date, till date",
+        [(1, i, *v) for i, v in enumerate(versions)],
+    )
+    moments = ["2024-01-31 23:00", "2024-02-01 00:00", "2024-02-02 00:00"]
+    db.table(
+        "bill",
+        "id int PRIMARY KEY, plan_id int, at_ timestamp",
+        [(i, 1, at) for i, at in enumerate(moments)],
+    )
+    star = db.star(
+        "bill", key="id", join="bill.plan_id = plan.id", valid="plan=since,till", as_of="at_"
+    )
+    assert {i: own["plan.fee"] for i, own in derived_values(star).items()} == {0: 0, 1: 1, 2: 2}
+
+
+def test_inspect_offers_a_file_whose_column_names_the_root(tmp_path):
+    (tmp_path / "member.csv").write_text("id,gone\n1,a\n2,b\n")
+    (tmp_path / "visit.csv").write_text("id,member_id,day\n1,1,2024-01-01\n2,1,2024-01-02\n")
+    (tmp_path / "other.csv").write_text("id,size\n1,1\n")
+    [offer] = stardt.Star(tmp_path, "member", "gone").inspect().children
+    assert offer.choices == "visit=day or visit=none"
+    assert offer.join == "visit.member_id = member.id"
+
+
 @pytest.fixture
 def members(installed):
     """Members leave if their plan is dear or they have never paid."""

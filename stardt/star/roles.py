@@ -60,6 +60,7 @@ class Versions(Struct, frozen=True, tag="versions"):
 
     start: tuple[str, ColumnType]
     end: tuple[str, ColumnType]
+    overhang: int = 0  # microseconds for which it is still in force, if `end` is its last day
 
 
 class Age(Struct, frozen=True, tag="age"):

@@ -10,41 +10,18 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from stardt import names
-from stardt.engines.catalog import Catalog, Table, TableName
+from stardt.engines.base import Engine
+from stardt.engines.catalog import Table, TableName
 from stardt.errors import InputError
-from stardt.star.derived.options import date_field, time_field
+from stardt.star.derived.options import time_field
+from stardt.star.derived.versions import with_versions
 from stardt.star.discovery import Discovery, discover, links_from, may_follow
 from stardt.star.links import Link
-from stardt.star.roles import ROOT, Children, Field, Role, Roles, Versions
-
-
-def with_versions(catalog: Catalog, found: Discovery, valid: Mapping[TableName, str]) -> Discovery:
-    """Mark the dimensions that --valid names."""
-    roles, tables = list(found.roles), dict(found.tables)
-    for role, own in enumerate(roles):
-        if role == ROOT or own.table not in valid:
-            continue
-        ends = names.split_outside_quotes(valid[own.table], ",")
-        if len(ends) != 2:
-            raise InputError(
-                f"write --valid {own.table.name}=FROM,TO, with the names of two columns"
-            )
-        start = date_field("--valid", role, tables[role], ends[0])
-        last = tables[role].column(".".join(names.dotted_parts(ends[1])))
-        if not (last.type and last.type.ordered):  # as in a file where no version has ended yet
-            catalog.expect(own.table, {last.name: start.type.kind})
-            tables[role] = catalog.describe([own.table])[own.table]
-        end = date_field("--valid", role, tables[role], ends[1])
-        roles[role] = replace(
-            own, derived=Versions((start.column, start.type), (end.column, end.type))
-        )
-    enforced = {role for role in found.enforced if not roles[role].derived}
-    marked = replace(found.roles, all=tuple(roles))
-    return replace(found, roles=marked, tables=tables, enforced=enforced)
+from stardt.star.roles import ROOT, Children, Field, Role, Roles
 
 
 class Family(Struct):
-    catalog: Catalog
+    engine: Engine
     links: Sequence[Link]
     dead_ends: Collection[str]
     valid: Mapping[TableName, str]
@@ -62,7 +39,7 @@ class Family(Struct):
 
         No child's link is followed to a `barred` table, or to one that has a time of its own.
         """
-        waiting = self.catalog.describe(given)
+        waiting = self.engine.catalog.describe(given)
         while waiting:
             spots = [
                 ((role in avoided, len(self.way(role))), list(given).index(name), role, link)
@@ -101,7 +78,7 @@ class Family(Struct):
 
     def _spots(self, table: Table) -> Iterator[tuple[int, Link]]:
         own = [link for link in self.links if link.source == table.name]
-        described = self.catalog.describe({link.target for link in own})
+        described = self.engine.catalog.describe({link.target for link in own})
         for link in links_from(Role("", table.name), table, own, described, set()):
             for role, other in enumerate(self.found.roles):
                 if other.table == link.target:
@@ -126,8 +103,8 @@ class Family(Struct):
         roles = self.found.roles
         barred = {*barred, *(roles[role].table for role in self.way(child))}
         links = [link for link in self.links if link.target not in barred]
-        behind = discover(self.catalog, roles[child].table, links, self.dead_ends)
-        behind = with_versions(self.catalog, behind, self.valid)
+        behind = discover(self.engine.catalog, roles[child].table, links, self.dead_ends)
+        behind = with_versions(self.engine, behind, self.valid)
         self.found.used.update(behind.used)
         self.found.unreadable.update(child + role for role in behind.unreadable)
         places = {role: child + role for role in behind.tables}

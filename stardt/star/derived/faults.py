@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from stardt.engines import DIALECTS
 from stardt.errors import InputError
 from stardt.star import expressions
-from stardt.star.derived.instants import DATES
+from stardt.star.derived.instants import DATES, DAY
 from stardt.star.derived.naming import NAMES
 from stardt.star.roles import ROOT, Age, Children, Field, Roles, Stored, Summary, Versions
 from stardt.values import is_text_of
@@ -36,9 +36,8 @@ def _is_sound(roles: Roles, role: int) -> bool:
         case Age():
             return role != ROOT and len(roles[role].keys) == 1 and _are_dates(roles, derived.of)
         case Versions():
-            return role != ROOT and all(
-                kind.kind in DATES for _, kind in (derived.start, derived.end)
-            )
+            dated = all(kind.kind in DATES for _, kind in (derived.start, derived.end))
+            return role != ROOT and dated and 0 <= derived.overhang <= DAY
         case Children(roles=own):
             steps = range(1, len(own.all))
             return (

@@ -54,7 +54,7 @@ def period(roles: Roles, role: int, dialect: Dialect) -> tuple[Expr, Expr]:
         sql.coalesce(instant_of(roles, Field(role, *side), dialect), dialect.double(open_end))
         for side, open_end in ((versions.start, -math.inf), (versions.end, math.inf))
     )
-    return start, end
+    return start, sql.add(end, dialect.double(versions.overhang)) if versions.overhang else end
 
 
 def in_days(span: Expr, dialect: Dialect) -> Expr:

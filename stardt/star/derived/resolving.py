@@ -10,7 +10,8 @@ from stardt.errors import InputError
 from stardt.star.definition import Definition
 from stardt.star.derived import options
 from stardt.star.derived.choosing import Chooser
-from stardt.star.derived.family import Family, with_versions
+from stardt.star.derived.family import Family
+from stardt.star.derived.versions import with_versions
 from stardt.star.discovery import Discovery, check_joins_used
 from stardt.star.expressions import Binder
 from stardt.star.links import Link
@@ -23,7 +24,7 @@ def with_time(engine: Engine, spec: StarSpec, found: Discovery) -> Discovery:
     """The star's own roles, with their versions and the moment."""
     if spec.valid and spec.as_of is None:
         raise InputError("--valid joins the version in force at a moment, so it needs --as-of")
-    found = with_versions(engine.catalog, found, _given(engine, spec, found, "--valid", spec.valid))
+    found = with_versions(engine, found, _given(engine, spec, found, "--valid", spec.valid))
     if spec.as_of is None:
         return found
     binder = Binder(found.roles, found.tables, engine)
@@ -44,7 +45,7 @@ def with_derived_roles(
     label = star.target and star.target.expression.bare_column
     holders = {found.roles[role].table for role in (ROOT, label.role if label else ROOT)}
     copied = replace(found, tables=dict(found.tables), unreadable=set(found.unreadable))
-    family = Family(engine.catalog, links, spec.dead_ends, valid, copied)
+    family = Family(engine, links, spec.dead_ends, valid, copied)
     avoided = roles_left_out(found, star, spec.lists)
     family.adopt(_given(engine, spec, found, "--children", spec.children), holders, avoided)
     check_joins_used(family.found, links, spec.dead_ends)
