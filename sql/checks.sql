@@ -21,7 +21,7 @@ CREATE OR REPLACE FUNCTION stardt._converts_key(
 $$;
 
 -- Refuses a key that is not unique among the rows that pass `tests`, which call the table `alias`.
--- Its first columns are compared as a link from the `foreign_key` of `parent` would, if there is one.
+-- It is compared as a link from the `foreign_key` of `parent` would, if there is one.
 CREATE OR REPLACE PROCEDURE stardt._check_unique(
     relation regclass, alias text, key text[], tests text, path text,
     parent regclass, foreign_key text[]
@@ -33,9 +33,8 @@ DECLARE
 BEGIN
     IF stardt._converts_key(relation, key, parent, foreign_key) THEN
         -- A union with none of the other side's keys has the type and collation that the link uses.
-        keys := format('SELECT %s%s FROM %s WHERE false UNION ALL %s',
-                       stardt._listed('%I', foreign_key),
-                       repeat(', NULL', cardinality(key) - cardinality(foreign_key)), parent, keys);
+        keys := format('SELECT %s FROM %s WHERE false UNION ALL %s',
+                       stardt._listed('%I', foreign_key), parent, keys);
     ELSIF EXISTS (
         SELECT FROM pg_index JOIN pg_class c ON c.oid = indrelid
         WHERE indrelid = relation AND indisunique AND indisvalid AND indpred IS NULL
@@ -66,8 +65,20 @@ CREATE OR REPLACE PROCEDURE stardt._check_keys(keys jsonb, path text, root regcl
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key jsonb;
+    repeated text;
 BEGIN
     FOR key IN SELECT jsonb_array_elements(keys) LOOP
+        IF key -> 'overlap' IS NOT NULL THEN
+            repeated := stardt._value(format(
+                'SELECT to_jsonb(ROW(%1$s)::text) FROM (%2$s) AS versions(n, %1$s)',
+                stardt._listed('key_%2$s', stardt._texts(key -> 'columns')),
+                format(key ->> 'overlap', root)), path) #>> '{}';
+            CONTINUE WHEN repeated IS NULL;
+            RAISE cardinality_violation USING MESSAGE = format(
+                '%s has several rows with (%s) = %s that are in force at the same time',
+                (key ->> 'table')::regclass,
+                stardt._listed('%I', stardt._texts(key -> 'columns')), repeated);
+        END IF;
         CALL stardt._check_unique((key ->> 'table')::regclass, quote_ident(key ->> 'alias'),
                                   stardt._texts(key -> 'columns'), key ->> 'tests', path,
                                   coalesce((key ->> 'parent')::regclass, root),

@@ -57,7 +57,7 @@ def test_nor_do_they_in_a_job_that_sql_runs(installed, foreign, own, twin):
     for name, spec in jobs.items():
         stardt.create_job(pg.source, name, spec)
         pg.run(f"CALL stardt.run_job('{name}')")
-    pg.run(f"INSERT INTO d (k, g) VALUES ('{twin[1]}', 1)")
+    pg.run(f"INSERT INTO d (k, g, since) VALUES ('{twin[1]}', 1, '2020-01-01')")
     for name in jobs:
         with pytest.raises(psycopg2.Error, match=r"d has several rows with \(k"):
             pg.run(f"CALL stardt.run_job('{name}')")

@@ -23,8 +23,8 @@ from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.checks import is_unmatched
 from stardt.star.definition import Definition
-from stardt.star.derived.checks import links_of
-from stardt.star.derived.instants import INSTANT, moment_of, period
+from stardt.star.derived.checks import first_overlap, links_of
+from stardt.star.derived.instants import INSTANT, moment_of
 from stardt.star.derived.joining import LINKED_MOMENT
 from stardt.star.expressions import Expression
 from stardt.star.identity import Identity
@@ -146,7 +146,10 @@ def source(
 
 
 def keys(dialect: Dialect, roles: Roles, key: Sequence[str], joined: Iterable[int]) -> list[Stored]:
-    """What each run must find unique, among the rows that pass `tests`: see stardt._check_keys."""
+    """What each run must find unique, among the rows that pass `tests`: see stardt._check_keys.
+
+    The key of versions may repeat, so it has a query for an `overlap`, with a gap for the root.
+    """
 
     def entry(role: int, columns: Sequence[str], tests: Iterable[Expr]) -> Stored:
         parent = roles[roles.parent(role)].table
@@ -167,8 +170,8 @@ def keys(dialect: Dialect, roles: Roles, key: Sequence[str], joined: Iterable[in
             for link in links_of(derived):
                 found += keys(dialect, link, (), [1])
         elif isinstance(derived, Versions):
-            real = sql.less(*period(roles, role, dialect))
-            found.append(entry(role, [*own.own_key, derived.start[0]], [*present, real]))
+            overlap = _template(first_overlap(roles, role, dialect), dialect)
+            found.append({**entry(role, own.own_key, present), "overlap": overlap})
         elif not own.computed:
             found.append(entry(role, own.own_key, present))
     return found

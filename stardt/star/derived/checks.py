@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from stardt import sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Table
+from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
+from stardt.sql import Expr
 from stardt.star.checks import (
     as_linked,
     check_columns,
@@ -114,15 +116,20 @@ def _check_few(engine: Engine, roles: Roles, role: int) -> None:
         )
 
 
-def _check_versions(engine: Engine, roles: Roles, role: int) -> None:
-    joiner = Joiner(roles, (), engine.dialect)
+def first_overlap(roles: Roles, role: int, dialect: Dialect) -> Expr:
+    """A key that has two versions in force at once, in the form of `first_repeated`."""
+    joiner = Joiner(roles, (), dialect)
     keys, start, end = sql.columns(joiner.keys(role)), sql.column(AT), sql.column("end")
     following = sql.window(sql.call("lead", start), list(keys.values()), start)
     versions = as_linked(roles, role, joiner.versions(role))
     paired = sql.select({**keys, "end": end, "next": following}, versions)
     shown = [sql.value(2), *(sql.cast(key, "text") for key in keys.values())]
     overlap = sql.less(sql.column("next"), end)
-    if found := engine.rows(sql.select(shown, paired, where=overlap, limit=1)):
+    return sql.select(shown, paired, where=overlap, limit=1)
+
+
+def _check_versions(engine: Engine, roles: Roles, role: int) -> None:
+    if found := engine.rows(first_overlap(roles, role, engine.dialect)):
         raise InputError(
             f"{roles[role].table} has {describe_key(roles[role].own_key, found[0])} that are in "
             "force at the same time, so --valid cannot choose between them"
