@@ -187,13 +187,11 @@ def _places(layout: Layout) -> list[str]:
 def _drop_repeated_header(engine: DuckDBEngine, layout: Layout, shown: str) -> None:
     """Files that were joined end to end have it again, each perhaps after a byte-order mark."""
     padding = sql.string(f' "{BYTE_ORDER_MARK}')
-    named = [pair for pair in zip(_places(layout), layout.header, strict=True) if pair[1]]
-    quick = (sql.call("contains", sql.column(place), sql.string(name)) for place, name in named)
-    exact = (
+    is_header = sql.all_of(
         sql.equal(sql.call("trim", sql.column(place), padding.copy()), sql.string(name))
-        for place, name in named
+        for place, name in zip(_places(layout), layout.header, strict=True)
+        if name
     )
-    is_header = sql.case([(sql.all_of(quick), sql.all_of(exact))])
     delete = exp.Delete(this=sql.table(_TEXT, "temp"), where=exp.Where(this=is_header))
     words = [name for name in layout.header if is_word(name)]  # 0, 1, 2 may be a row as well
     if len(words) > 1 and (dropped := engine.rows(delete)[0][0]):
