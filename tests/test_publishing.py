@@ -144,3 +144,10 @@ def test_scores_come_back_as_frames(db, monkeypatch):
     assert model.predict(star, frame="polars").get_column("p_true").sum() == 40
     with refused("did you mean pandas"):
         model.predict(star, frame="panda")
+
+
+def test_the_registrys_schema_comes_last_in_the_search_path(installed):
+    installed.run("CREATE TABLE models AS SELECT i AS x, i > 2 AS y FROM generate_series(1, 4) i")
+    star = stardt.Star(f"{installed.source}?options=-csearch_path%3Dstardt,shop", "models", "y")
+    grow(star).predict(star, into="scores", keep="x")
+    assert installed.run("SELECT count(*) FROM shop.scores") == [(4,)]

@@ -64,11 +64,11 @@ class PostgresCatalog(Catalog):
         return [schema for (schema,) in self._run(QUERIES["schemas"], {})]
 
     def search_path(self) -> list[str]:
-        return [schema for (schema,) in self._run(QUERIES["search_path"], {})]
+        return [schema for (schema,) in self._run(QUERIES["search_path"], {"implicit": True})]
 
     def default_schema(self) -> str | None:
-        schema: str | None = self._run("SELECT current_schema()", {})[0][0]
-        return schema
+        listed = self._run(QUERIES["search_path"], {"implicit": False})
+        return next((schema for (schema,) in listed), None)
 
     def foreign_keys(self) -> list[ForeignKey]:
         return [

@@ -31,7 +31,12 @@ WHERE n.nspname = %(schema)s AND c.relkind IN ('r', 'p', 'v', 'm') AND NOT c.rel
 ORDER BY 1
 
 -- name: search_path
-SELECT unnest(current_schemas(true))::text
+-- For a role named stardt, "$user" would put the registry's schema first once it is installed.
+SELECT name::text FROM unnest(current_schemas(%(implicit)s)) WITH ORDINALITY AS path(name, place)
+ORDER BY name = 'stardt' AND EXISTS (
+    SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE (nspname, proname) = ('stardt', 'run_job')
+), place
 
 -- name: foreign_keys
 SELECT ARRAY[sn.nspname, s.relname]::text[], ARRAY[tn.nspname, t.relname]::text[],
