@@ -119,3 +119,9 @@ def test_the_table_is_printed(duck, tmp_path):
     assert succeed("show", model, "--format", "complexity").stdout.count("chosen") == 1
     succeed(*train)
     assert "cost-complexity" in refuse("show", model, "--format", "complexity")
+
+
+def test_one_leaf_is_no_worse_than_chance_across_the_folds(duck):
+    duck.run("CREATE TABLE t AS SELECT i AS id, i % 5 AS x, i % 9 = 0 AS y FROM range(200) s(i)")
+    model = grow(duck.star("t", "y", key="id"), cv=5, min_gain=0.5)
+    assert (len(model.nodes()), model.validation.auc) == (1, 0.5)

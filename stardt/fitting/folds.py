@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from stardt import log, sql
 from stardt.counting.grove import Grove, GroveCounter, View, encode_folded
@@ -114,4 +115,9 @@ def _validation(
     place, actual = np.nonzero(counts)
     masses = np.array([leaf.stats[MASS] for leaf in leaves], np.float64)[place]
     tallies = metrics.Tallies.of_leaves(masses, actual, counts[place, actual])
-    return metrics.of_classes(problem.classes, tallies)
+    # A fold with more of one class leaves its tree less of it. Ranked by their bare chances, the
+    # rows of all folds together would seem worse than chance, so each goes by its lift.
+    priors = np.array([root.stats[MASS] for root in roots for _ in root.leaves()])[place]
+    lifts = masses / np.maximum(priors, 1)
+    grade = lifts[:, -1] / lifts.sum(axis=1)
+    return metrics.of_classes(problem.classes, replace(tallies, grade=grade))
