@@ -17,6 +17,7 @@ from stardt.learning.settings import Settings
 from stardt.star.holdout import HoldoutSpec
 from stardt.star.resolve import resolve
 from stardt.star.roles import ROOT
+from stardt.survey import fingerprints
 
 DEFAULT_BINS = 255
 
@@ -177,7 +178,7 @@ def _checked(engine: Engine, index: IndexName, contents: Contents) -> Index:
         contents = tables.read(engine, index)  # as of the snapshot that the rows are read in
         reason = freshness.reshaped(contents, star)
         if not reason:
-            same = freshness.fingerprint(engine, contents.star, contents.features)
+            same = fingerprints.fingerprint(engine, contents.star, contents.features)
             reason = None if same == contents.fingerprint else "the rows differ"
     except InputError as error:
         reason = str(error)

@@ -32,7 +32,7 @@ from stardt.survey.survey import Survey, survey
 lazy from stardt.fitting.boosting import fit_boosted
 lazy from stardt.fitting.folds import fit_with_folds
 lazy from stardt.fitting.forest import fit_forest
-lazy from stardt.indexes.freshness import fingerprint
+lazy from stardt.survey.fingerprints import fingerprint
 
 
 def open_star(engine: Engine, spec: StarSpec, request: Request) -> tuple[ResolvedStar, Settings]:

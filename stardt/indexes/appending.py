@@ -24,6 +24,7 @@ from stardt.sql import Expr
 from stardt.star.checks import Gaps, check_links, is_orphan, lacks_key
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
+from stardt.survey import fingerprints
 from stardt.survey.classes import MOST_CLASSES
 from stardt.survey.features import Feature
 from stardt.survey.summaries import MOST_CATEGORIES
@@ -69,7 +70,7 @@ def append(engine: Engine, index: IndexName, old: Contents, star: ResolvedStar) 
         unlabelled=old.unlabelled + table.rows - labelled,
         gaps=tuple(gaps),
         places=old.places + labelled,
-        fingerprint=freshness.added(old.fingerprint, hashes),
+        fingerprint=fingerprints.added(old.fingerprint, hashes),
     )
     return _add_chunks(engine, index, new, table) if labelled else new
 
@@ -83,7 +84,7 @@ def _new_rows(dialect: Dialect, old: Contents, later: Expr) -> Expr:
 
     columns = {
         LABEL: as_text(star.label(dialect), old.target.type),
-        "hash": freshness.row_hash(dialect, star, old.features),
+        "hash": fingerprints.row_hash(dialect, star, old.features),
     }
     for role in old.dimensions:
         gaps = [(lacks_key(roles, role), _NULL_KEY), (is_orphan(roles, role), _ORPHAN)]
@@ -100,7 +101,9 @@ def _totals(old: Contents, table: WorkTable) -> Expr:
         for role in old.dimensions
         for gap in (_NULL_KEY, _ORPHAN)
     ]
-    return sql.select([sql.count(), freshness.hash_sum(_HASH), *missed], table.sql(), where=_TRAINS)
+    return sql.select(
+        [sql.count(), fingerprints.hash_sum(_HASH), *missed], table.sql(), where=_TRAINS
+    )
 
 
 def _add_chunks(engine: Engine, index: IndexName, old: Contents, table: WorkTable) -> Contents:

@@ -19,6 +19,7 @@ from stardt.learning.settings import DEFAULT_DEPTH
 from stardt.star.checks import Gaps
 from stardt.star.resolve import resolve
 from stardt.star.roles import ROOT
+from stardt.survey import fingerprints
 from stardt.survey.features import Feature
 from stardt.survey.positions import values_at
 from stardt.survey.survey import survey
@@ -49,7 +50,7 @@ def index_star(
     mark = freshness.find_watermark(engine, definition, key, key_type) if key and key_type else None
     features = _indexed(engine, kept, growing=mark is not None)
     log.progress("Taking the sources' fingerprint")
-    fingerprint = freshness.fingerprint(engine, definition, features)
+    fingerprint = fingerprints.fingerprint(engine, definition, features)
     layout = Layout(kept, len(census.classes.labels))
     rows = pack_rows(engine, seen.rows, layout, census, [feature.width for feature in features])
     made = guessed_index(engine, rows, False, DEFAULT_DEPTH, guess)

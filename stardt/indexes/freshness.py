@@ -1,6 +1,5 @@
-"""Whether an index's sources are still as it saw them: their shape, their rows, their last key."""
+"""Whether an index's sources are still as it saw them: their shape, and their last key."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from fractions import Fraction
 
@@ -8,12 +7,11 @@ from stardt import sql
 from stardt.engines.base import Engine
 from stardt.engines.dialect import Dialect
 from stardt.errors import InputError
-from stardt.indexes.contents import Contents, IndexedFeature, Watermark, number, number_text
+from stardt.indexes.contents import Contents, Watermark, number, number_text
 from stardt.sql import Expr
 from stardt.star.definition import Definition
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
-from stardt.star.selection import Candidate
 from stardt.values import FLOATS, ColumnType, to_text
 
 
@@ -31,38 +29,6 @@ def reshaped(contents: Contents, star: ResolvedStar) -> str | None:
             name = contents.name_of(feature.role, feature.column)
             return f"{name} is gone, unreadable or of another type"
     return None
-
-
-def row_hash(
-    dialect: Dialect, star: Definition, features: Sequence[IndexedFeature | Candidate]
-) -> Expr:
-    assert star.target
-    values = [
-        (dialect.comparable(star.roles.column(f.role, f.column), f.type), f.type) for f in features
-    ]
-    return dialect.row_hash([(star.label(dialect), star.target.type), *values])
-
-
-def hash_sum(hashes: Expr) -> Expr:
-    return sql.cast(sql.coalesce(sql.call("sum", hashes), 0), "text")
-
-
-def added(fingerprint: str, hashes: str) -> str:
-    """A fingerprint after more rows, given their `hash_sum`."""
-    return f"{(int(fingerprint, 16) + int(hashes)) % 2**64:016x}"
-
-
-def fingerprint(
-    engine: Engine, star: Definition, features: Sequence[IndexedFeature | Candidate]
-) -> str:
-    """A sum over the training rows, so their order has no say, and new rows can be added to it."""
-    dialect = engine.dialect
-    total = hash_sum(row_hash(dialect, star, features))
-    roles = [feature.role for feature in features]
-    [(hashes,)] = engine.rows(
-        star.rows(dialect, [total], roles=roles, where=[star.trains(dialect)])
-    )
-    return added("0", hashes)
 
 
 def append_key_type(star: ResolvedStar, key: str) -> ColumnType:
