@@ -357,6 +357,8 @@ def test_codes_that_are_one_number_stay_apart_as_categories_classes_and_keys(tmp
     assert scores(stardt.DecisionTree().fit(star), tmp_path)["code"] == [*codes]
     path = saved(tmp_path, "x,y\n" + "a,1.10\nb,1.2\n" * 3, "classes.csv")
     assert fit(path, categorical="y").classes == ["1.10", "1.2"]
+    learner = stardt.DecisionTree(task="classification")
+    assert learner.fit(stardt.Star(path, target="y")).classes == ["1.10", "1.2"]
 
 
 def test_numbers_that_are_categories_do_not_merge_in_silence(tmp_path, caplog):

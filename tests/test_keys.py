@@ -63,6 +63,14 @@ def test_nor_do_they_in_a_job_that_sql_runs(installed, foreign, own, twin):
             pg.run(f"CALL stardt.run_job('{name}')")
 
 
+def test_an_index_under_another_collation_proves_no_key_unique(postgres):
+    load(postgres, "text COLLATE nocase", "text COLLATE nocase", "a")
+    postgres.run("""ALTER TABLE d DROP CONSTRAINT d_pkey; CREATE UNIQUE INDEX ON d (k COLLATE "C");
+                    INSERT INTO d (k, g) VALUES ('A', 1)""")
+    with pytest.raises(stardt.InputError, match="d has 2 rows with k = "):
+        grow(postgres.star("t", "y", **PLAIN))
+
+
 def test_a_link_that_the_engine_cannot_compare_is_named(postgres):
     postgres.run("CREATE TABLE d (k uuid PRIMARY KEY, g int); CREATE TABLE t (k text, y int)")
     with pytest.raises(stardt.InputError, match=r"the link t.k = d.k: .* text = uuid"):

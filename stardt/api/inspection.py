@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stardt import names
 from stardt.api.roots import check_root_named
@@ -78,6 +79,7 @@ class Inspection(Struct, frozen=True):
 def inspect(engine: Engine, spec: StarSpec, task: str | None) -> Inspection:
     check_choice("task", task or TASKS[0], TASKS)
     check_root_named(engine, spec)
+    spec = replace(spec, classifies=task == "classification")
     star = with_task(engine, resolve(engine, spec), task)
     roles, selection = star.found.roles, star.selection
     kept = {role for role in star.found.tables if role not in selection.roles_left_out}

@@ -65,7 +65,8 @@ class Request(Struct, frozen=True):
         return bool(self.ensemble or self.settings.cv)
 
     def rows_of(self, spec: StarSpec) -> StarSpec:
-        return replace(spec, holdout=self.holdout, hashed=self.draws_rows)
+        classifies = self.task == "classification"
+        return replace(spec, holdout=self.holdout, hashed=self.draws_rows, classifies=classifies)
 
     def for_regression(self) -> Settings:
         self._refuse_bitmaps("regression")

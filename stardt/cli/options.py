@@ -120,7 +120,7 @@ learner = together(
     option("--min-gain", "X", "The least weighted fall in impurity. Default: 0.", type=float),
     option("--max-bins", "N", "Split only at N quantiles. Default: exact for cart.", type=int),
     option("--class-weight", "W", 'Weights such as "yes=5,no=1", or "balanced".'),
-    option("--prune", "mdl|pessimistic|cost-complexity|none", "Default: the algorithm's own."),
+    option("--prune", "mdl|pessimistic|both|cost-complexity|none", "Default: the algorithm's own."),
     option("--cv", "K", "Cross-validate in K folds, and prune as they suggest.", type=int),
     option("--cp", "X", "Prune by cost-complexity, as rpart does.", type=float),
     option("--ccp-alpha", "X", "Prune by cost-complexity, as scikit-learn does.", type=float),

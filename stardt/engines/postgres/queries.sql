@@ -90,6 +90,10 @@ ORDER BY a.attrelid, a.attnum
     ) AS columns
     FROM wanted w JOIN pg_index i ON i.indrelid = w.oid
     WHERE i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+      AND NOT EXISTS (  -- under another collation, it may hold values that the column finds equal
+          SELECT FROM unnest(i.indkey::smallint[], i.indcollation::oid[]) AS k(n, sorted_by)
+          JOIN pg_attribute a ON (a.attrelid, a.attnum) = (w.oid, k.n)
+          WHERE a.attcollation <> k.sorted_by)
 )
 SELECT nspname, relname,
        (SELECT columns FROM keys WHERE keys.oid = w.oid AND indisprimary),
