@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 import stardt
-from stardt.engines.postgres.engine import PostgresEngine
+from stardt.engines.postgres.crew import Crew
 from tests.support.checks import grow
 from tests.support.faults import SLEEPING, training
 from tests.support.shop import load_shop
@@ -194,7 +194,7 @@ def test_a_view_is_shared_among_connections_only_if_each_would_see_the_same(
 
 def test_what_comes_to_the_client_does_not_grow_with_the_rows(postgres, monkeypatch):
     received = []
-    run = PostgresEngine._run
+    run = Crew.run
 
     def measured(*arguments):
         rows = run(*arguments)
@@ -202,7 +202,7 @@ def test_what_comes_to_the_client_does_not_grow_with_the_rows(postgres, monkeypa
         received.append(sum(len(v) if isinstance(v, memoryview | str) else 8 for v in values))
         return rows
 
-    monkeypatch.setattr(PostgresEngine, "_run", measured)
+    monkeypatch.setattr(Crew, "run", measured)
     sizes = []
     for rows in (70_000, 280_000):
         postgres.run(f"""

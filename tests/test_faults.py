@@ -62,7 +62,7 @@ def test_all_works_through_pgbouncer_and_leaves_its_connections_clean(
 ):
     expected = [learner.fit(shop.star("orders", "late")).nodes() for learner in LEARNERS]
     if size == 1:
-        monkeypatch.setattr("stardt.engines.postgres.engine.SECONDS_TO_JOIN", 0.05)
+        monkeypatch.setattr("stardt.engines.postgres.crew.SECONDS_TO_JOIN", 0.05)
     with pgbouncer(shop.source, size) as url:
         pooled = Postgres(url, shop.schema)
         stardt.install(url)
@@ -76,9 +76,7 @@ def test_all_works_through_pgbouncer_and_leaves_its_connections_clean(
         with pytest.raises(stardt.InputError):
             grow(pooled.star("orders", "late", where="kilos < 0"))
         assert session_of(url) == [(0, 0, 0, [])]
-    assert ("Working with 1 connection: no other came free" in "\n".join(caplog.messages)) == (
-        size == 1
-    )
+    assert ("Working with 1 connection: no other came free" in caplog.text) == (size == 1)
 
 
 def session_of(url, statement=LEFTOVERS):
@@ -220,7 +218,7 @@ def test_a_reload_that_a_callers_snapshot_cannot_see_is_refused(shop):
 
 
 def test_a_reload_that_queues_between_our_connections_stalls_neither(shop, monkeypatch, caplog):
-    monkeypatch.setattr("stardt.engines.postgres.engine.SECONDS_TO_JOIN", 0.2)
+    monkeypatch.setattr("stardt.engines.postgres.crew.SECONDS_TO_JOIN", 0.2)
     shop.run("CREATE MATERIALIZED VIEW t AS TABLE orders")
     with ThreadPoolExecutor() as threads:
         reloads = []
@@ -232,7 +230,7 @@ def test_a_reload_that_queues_between_our_connections_stalls_neither(shop, monke
 
         assert grow(shop.star("t", "late", show_sql=queue), jobs=2).nodes()[0]["rows"] == 200
         reloads[0].result(30)
-    assert "Working with 1 connection" in "\n".join(caplog.messages)
+    assert "Working with 1 connection" in caplog.text
 
 
 def test_too_few_free_connections(shop, cluster, caplog):
@@ -240,7 +238,7 @@ def test_too_few_free_connections(shop, cluster, caplog):
     [(role,)] = shop.run("SELECT current_user")
     cluster.as_superuser(f"ALTER ROLE {role} CONNECTION LIMIT 3")
     assert grow(shop.star("orders", "late"), jobs=8).nodes() == expected
-    assert "too many connections" in "\n".join(caplog.messages)
+    assert "too many connections" in caplog.text
 
 
 @pytest.mark.parametrize(

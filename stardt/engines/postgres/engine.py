@@ -5,13 +5,10 @@ the root's pages and keeps temp tables of its own, all under one exported snapsh
 """
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -22,10 +19,11 @@ from sqlglot import exp
 from stardt import log, sql
 from stardt.engines.base import MARK, Access, Engine, Row, Share, Tracer, WorkTable
 from stardt.engines.catalog import TableName
+from stardt.engines.postgres import sharding
 from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, column_type
-from stardt.engines.postgres.connection import Connection, Server
+from stardt.engines.postgres.connection import Server
+from stardt.engines.postgres.crew import Crew
 from stardt.engines.postgres.dialect import PostgresDialect
-from stardt.engines.threads import side_by_side
 from stardt.errors import DatabaseError, InputError, StardtError
 from stardt.sql import Expr
 from stardt.values import ColumnType
@@ -34,29 +32,18 @@ lazy from stardt.engines.postgres.frames import fetch_table
 
 PAGES_WORTH_SHARDING = 1000
 MOST_AUTOMATIC_JOBS = 4
-SECONDS_TO_JOIN = 3  # for a further connection, which a full pooler would keep in its queue
 _BINARY: dict[type, tuple[str, str]] = {
     np.int32: ("int4", ">i4"),
     np.int64: ("int8", ">i8"),
     np.float64: ("float8", ">f8"),
 }
 _PAGE_BYTES, _ROWS_A_PAGE = 8192, 100
-# Steps of a plan whose rows do not depend on the order or the moment in which they are read.
-_STEADY_STEP = (
-    r"(Seq|Index|Index Only|Bitmap Heap|Bitmap Index|Subquery) Scan|Bitmap(And|Or)|Hash|Result|Sort"
-    r"|(Hash|Merge) Join|Nested Loop|(Merge )?Append|Gather( Merge)?|Materialize|Memoize"
-)
 # With no scan shared, a worker can take a whole branch of a union, with its sort and its groups.
 _UNSHARED_SCANS = frozendict(
     dict.fromkeys(["min_parallel_table_scan_size", "min_parallel_index_scan_size"], "4TB")
 )
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _BEGIN_LATEST = "BEGIN ISOLATION LEVEL READ COMMITTED"
-
-
-def _hashes_to(shard: int, count: int, values: Sequence[Expr]) -> Expr:
-    hashed = sql.call("hash_record", sql.call("row", 0, *values))
-    return sql.equal(sql.remainder(sql.bit_and(hashed, 2**31 - 1), count), shard)
 
 
 class PostgresEngine(Engine):
@@ -67,8 +54,7 @@ class PostgresEngine(Engine):
         super().__init__(access, tracer)
         self._server = Server(source)
         self._main = self._server.connect()
-        self._connections = [self._main]
-        self._threads = ThreadPoolExecutor(max_workers=64)
+        self._crew = Crew(self._main, self.traced)
         self._in_transaction = self._main.nested
         self._storage: dict[TableName, Storage] = {}
         self._root: TableName | None = None
@@ -77,14 +63,14 @@ class PostgresEngine(Engine):
         self._callers_settings: list[Row] = []
         self._made: list[WorkTable] = []
         self._emptied: list[WorkTable] = []
-        self.catalog = PostgresCatalog(self._execute)
+        self.catalog = PostgresCatalog(self._crew.execute)
         if self._main.nested:  # from the start, so that no error of ours aborts the caller's work
-            self._run(self._main, "SAVEPOINT stardt")
-            [(isolation,)] = self._run(self._main, "SHOW transaction_isolation")
+            self._ask("SAVEPOINT stardt")
+            [(isolation,)] = self._ask("SHOW transaction_isolation")
             self.holds_snapshot = not isolation.endswith("committed")
 
     def begin(self, tables: Sequence[TableName], claim: TableName | None = None) -> None:
-        [(may_temp, read_only, grant, self._server_jobs)] = self._run(self._main, QUERIES["rights"])
+        [(may_temp, read_only, grant, self._server_jobs)] = self._ask(QUERIES["rights"])
         if self.access.works and read_only:
             raise InputError(
                 "this needs temporary tables, and the connection is read-only: "
@@ -96,7 +82,7 @@ class PostgresEngine(Engine):
         if tables:
             self._root, self._root_pages = tables[0], self._storage[tables[0]].pages or 0
         if self._main.nested:
-            self._callers_settings = self._run(self._main, QUERIES["current_settings"])
+            self._callers_settings = self._ask(QUERIES["current_settings"])
         # A table that is reloaded between the snapshot and its lock would read as empty.
         while reloaded := self._start(claim):
             if self._main.nested:
@@ -104,16 +90,16 @@ class PostgresEngine(Engine):
                     f"{reloaded[0][0]} was truncated or replaced after your transaction began, "
                     "which cannot see its rows; commit first"
                 )
-            self._run(self._main, "ROLLBACK")
+            self._ask("ROLLBACK")
 
     def _start(self, claim: TableName | None) -> list[Row]:
         """Take the snapshot and the locks, and name the tables that were reloaded in between."""
         if not self._main.nested:
             self._in_transaction = True
-            self._run(self._main, _BEGIN_LATEST if self.access is Access.PUBLISH else _BEGIN)
+            self._ask(_BEGIN_LATEST if self.access is Access.PUBLISH else _BEGIN)
         if claim:
-            self._execute(f"LOCK TABLE {self._name(claim)} IN SHARE ROW EXCLUSIVE MODE")
-        return self._execute(f"{self._preparation('')};\n{QUERIES['reloaded']}")
+            self._crew.execute(f"LOCK TABLE {self._name(claim)} IN SHARE ROW EXCLUSIVE MODE")
+        return self._crew.execute(f"{self._preparation('')};\n{QUERIES['reloaded']}")
 
     def _preparation(self, waiting: str) -> str:
         # A query locks what LOCK TABLE cannot, such as materialised views, but fixes the snapshot.
@@ -144,12 +130,9 @@ class PostgresEngine(Engine):
         if self._root is None or not self._storage[self._root].lockable:
             return 0
         plan = self._plan(query := f"SELECT * FROM {self._name(self._root)}")
-        steps = re.findall(r'"Node Type": "([^"]*)"', json.dumps(plan))
-        text = "\n".join(line for (line,) in self._run(self._main, f"EXPLAIN VERBOSE {query}"))
-        if (
-            not all(re.fullmatch(_STEADY_STEP, step) for step in steps)
-            or re.search(rf"{sql.READS_CLOCK}|pg_temp", text)
-            or self._run(self._main, QUERIES["changing_functions"], {"text": text})
+        text = "\n".join(line for (line,) in self._ask(f"EXPLAIN VERBOSE {query}"))
+        if not sharding.is_steady(plan, text) or self._ask(
+            QUERIES["changing_functions"], {"text": text}
         ):
             return 0
         return int(plan["Plan Rows"]) // _ROWS_A_PAGE + 1
@@ -158,82 +141,44 @@ class PostgresEngine(Engine):
         return int(self._plan(f"SELECT FROM {self._name(table)}")["Plan Rows"])
 
     def _plan(self, query: str) -> Any:
-        [([explained],)] = self._execute(f"EXPLAIN (VERBOSE, FORMAT JSON) {query}")
+        [([explained],)] = self._crew.execute(f"EXPLAIN (VERBOSE, FORMAT JSON) {query}")
         return explained["Plan"]
 
     def _add_connections(self, jobs: int) -> None:
-        [(snapshot,)] = self._run(self._main, "SELECT pg_export_snapshot()")
+        [(snapshot,)] = self._ask("SELECT pg_export_snapshot()")
         adopt = f"{_BEGIN}; SET TRANSACTION SNAPSHOT {self.dialect.render(sql.string(snapshot))}"
         # Behind a queued ALTER, which waits for our first connection, another would wait for ever.
         adopt += f";\n{self._preparation('NOWAIT')}"
         try:
-            while len(self._connections) < jobs and self._server.has_spare():
-                self._connections.append(extra := self._server.connect())
+            while len(self._crew.connections) < jobs and self._server.has_spare():
+                self._crew.connections.append(extra := self._server.connect())
                 try:
-                    self._run_soon(extra, adopt)
+                    self._crew.run_soon(extra, adopt)
                 except StardtError:
-                    self._end(self._connections.pop())
+                    self._crew.dismiss(extra, in_transaction=True)
                     raise
         except StardtError as error:
-            log.remark(f"Working with {log.counted(len(self._connections), 'connection')}: {error}")
-
-    def _run_soon(self, connection: Connection, statement: str) -> None:
-        running = self._threads.submit(self._run, connection, statement)
-        try:
-            running.result(SECONDS_TO_JOIN)
-        except TimeoutError:
-            raise DatabaseError(f"no other came free in {SECONDS_TO_JOIN} s") from None
-        finally:
-            if not running.done():
-                connection.hang_up()
-                wait([running])
+            log.remark(
+                f"Working with {log.counted(len(self._crew.connections), 'connection')}: {error}"
+            )
 
     def commit(self) -> None:
         if self._made:
-            self._execute(f"DROP TABLE {', '.join(map(self._name, self._made))}")
+            self._crew.execute(f"DROP TABLE {', '.join(map(self._name, self._made))}")
         if self._callers_settings:  # a released savepoint hands ours on to the caller
             self._set(dict(self._callers_settings))
-        self._run(self._main, "RELEASE stardt" if self._main.nested else "COMMIT")
+        self._ask("RELEASE stardt" if self._main.nested else "COMMIT")
         self._in_transaction = False
 
     def _set(self, settings: Mapping[str, str]) -> None:
-        self._run(self._main, QUERIES["restore"], {"settings": json.dumps(dict(settings))})
+        self._ask(QUERIES["restore"], {"settings": json.dumps(dict(settings))})
 
     def close(self) -> None:
-        self._threads.shutdown()
-        for connection in reversed(self._connections):
-            self._end(connection)
-
-    def _end(self, connection: Connection) -> None:
-        try:
-            if self._in_transaction and connection.alive:
-                undo = "ROLLBACK TO stardt; RELEASE stardt" if connection.nested else "ROLLBACK"
-                self._run(connection, undo)
-        except StardtError:
-            if connection.alive:  # a lost connection has been rolled back by the server
-                raise
-        finally:
-            connection.close()
+        self._crew.close(self._in_transaction)
 
     def rows_of_each(self, queries: Sequence[Expr]) -> list[list[Row]]:
-        idle: SimpleQueue[Connection] = SimpleQueue()
-        for connection in self._connections:
-            idle.put(connection)
-        failed = False
-
-        def run(statement: str) -> list[Row]:
-            nonlocal failed
-            connection = idle.get()
-            try:
-                return [] if failed else self._run(connection, statement)
-            except StardtError:
-                failed = True
-                raise
-            finally:
-                idle.put(connection)
-
         with self._with_our_settings():
-            return self._side_by_side([partial(run, self.dialect.render(q)) for q in queries])
+            return self._crew.in_turn(list(map(self.dialect.render, queries)))
 
     @contextmanager
     def _with_our_settings(self) -> Iterator[None]:
@@ -242,40 +187,27 @@ class PostgresEngine(Engine):
             yield
             return
         try:
-            self._run(self._main, f"START TRANSACTION;\n{QUERIES['settings']}")
+            self._ask(f"START TRANSACTION;\n{QUERIES['settings']}")
             yield
         finally:
             if self._main.alive:
-                self._run(self._main, "COMMIT")  # which rolls back after an error
+                self._ask("COMMIT")  # which rolls back after an error
 
     def type_of(self, query: Expr) -> tuple[str, ColumnType | None]:
         # COALESCE with NULL turns a domain into its base type.
         typed = sql.call("pg_typeof", sql.coalesce(sql.subquery(query), exp.Null()))
         [(oid,)] = self.rows(sql.select([sql.cast(typed, "oid")]))
-        [(declared, *base)] = self._run(self._main, QUERIES["type"], {"type": oid})
+        [(declared, *base)] = self._ask(QUERIES["type"], {"type": oid})
         return declared, column_type(*base)
 
     def expect_long_joins(self) -> None:
-        self._on_each(self._run, [QUERIES["hash_joins_only"]])
+        self._crew.everywhere(QUERIES["hash_joins_only"])
 
     def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
-        count = len(self._connections)
+        count = len(self._crew.connections)
         if count > 1 and not self._root_pages:  # a view has no pages, so each reads all of it
-            return [_hashes_to(shard, count, varied) for shard in range(count)]
-
-        def starts(shard: int) -> Expr:
-            return sql.cast(sql.string(f"({self._root_pages * shard // count},0)"), "tid")
-
-        place = sql.column("ctid", alias)
-        return [
-            sql.all_of(
-                [
-                    sql.at_least(place, starts(shard)) if shard else None,
-                    sql.less(place, starts(shard + 1)) if shard + 1 < count else None,
-                ]
-            )
-            for shard in range(count)
-        ]
+            return [sharding.hashes_to(shard, count, varied) for shard in range(count)]
+        return [sharding.in_pages(shard, count, self._root_pages, alias) for shard in range(count)]
 
     def sample(self, table: TableName, alias: str, share: float) -> tuple[Expr, Expr | None]:
         if table not in self._storage or self._storage[table].pages is None:
@@ -304,7 +236,7 @@ class PostgresEngine(Engine):
         if count > 1 and pages >= PAGES_WORTH_SHARDING:
 
             def share(shard: int, values: Sequence[Expr]) -> Expr:
-                return self.dialect.unestimated(_hashes_to(shard, count, values))
+                return self.dialect.unestimated(sharding.hashes_to(shard, count, values))
 
             parts = sql.union_all([query(partial(share, shard)) for shard in range(count)])
             for offset in parts.find_all(exp.Offset):  # a bare 0 would keep workers from a fence
@@ -318,7 +250,7 @@ class PostgresEngine(Engine):
 
     @contextmanager
     def _with_settings(self, settings: Mapping[str, str]) -> Iterator[None]:
-        before = {name: self._run(self._main, f"SHOW {name}")[0][0] for name in settings}
+        before = {name: self._ask(f"SHOW {name}")[0][0] for name in settings}
         self._set(settings)
         yield  # after an error, the rollback restores them
         self._set(before)
@@ -346,10 +278,10 @@ class PostgresEngine(Engine):
             table = WorkTable(f"{prefix}{len(self._made)}", "pg_temp", columns, 0)
             self._made.append(table)
             statements = [self._creation(self._name(table), select, bits) for select in selects]
-        rows = max(self._on_each(self._count_written, statements))
+        rows = max(self._crew.write(statements))
         if key:
             listed = ", ".join(self.dialect.render(sql.name(column)) for column in key)
-            self._on_each(self._run, [f"ANALYZE {self._name(table)} ({listed})"])
+            self._crew.everywhere(f"ANALYZE {self._name(table)} ({listed})")
         return replace(table, rows=rows)
 
     def _creation(self, name: str, select: str, bits: Sequence[str]) -> str:
@@ -363,7 +295,7 @@ class PostgresEngine(Engine):
         )
 
     def release(self, table: WorkTable) -> None:
-        self._on_each(self._run, [f"TRUNCATE {self._name(table)}"])
+        self._crew.everywhere(f"TRUNCATE {self._name(table)}")
         self._emptied.append(table)
 
     def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
@@ -376,76 +308,53 @@ class PostgresEngine(Engine):
         )
         alias = exp.TableAlias(this=sql.name("t"), columns=list(map(sql.name, names)))
         packed = sql.select(strings, exp.Subquery(this=query, alias=alias))
-        shards = [row for [row] in self._on_each(self._run, [self.dialect.render(packed)])]
+        shards = [row for [row] in self._crew.everywhere(self.dialect.render(packed))]
         return [
             np.concatenate([np.frombuffer(row[i] or b"", form) for row in shards], dtype=types[i])
             for i, (_, form) in enumerate(forms)
         ]
 
     def execute(self, statement: Expr) -> None:
-        self._execute(self.dialect.render(statement))
+        self._crew.execute(self.dialect.render(statement))
 
     def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
         texts = {"schema_name": name.schema, "table_name": name.name, "mode": mode, "mark": MARK}
         values = {k: sql.string(v) for k, v in texts.items()}
         values["query"] = sql.string(self.dialect.render(query))
         values["key"] = sql.cast(self.dialect.texts(key), "text[]")
-        self._execute(
+        self._crew.execute(
             publishing.as_statement({k: self.dialect.render(v) for k, v in values.items()})
         )
-        return int(self._run(self._main, f"SHOW {publishing.WRITTEN}")[0][0])
+        return int(self._ask(f"SHOW {publishing.WRITTEN}")[0][0])
 
     def create_private(self, name: TableName, query: Expr, bits: Sequence[str] = ()) -> None:
         target = self._name(name)
-        self._execute(self._creation(target, self.dialect.render(query), bits))
-        for (grantee,) in self._run(self._main, QUERIES["grantees"], {"table": target}):
-            self._execute(f"REVOKE ALL ON {target} FROM {grantee}")  # given by default privileges
-        self._execute(f"ANALYZE {target}")
+        self._crew.execute(self._creation(target, self.dialect.render(query), bits))
+        for (grantee,) in self._ask(QUERIES["grantees"], {"table": target}):
+            self._crew.execute(
+                f"REVOKE ALL ON {target} FROM {grantee}"
+            )  # given by default privileges
+        self._crew.execute(f"ANALYZE {target}")
 
     def write_csv(self, query: Expr, path: Path) -> int:
         statement = f"COPY ({self.dialect.render(query)}) TO STDOUT (FORMAT csv, HEADER)"
         with self.traced(statement), path.open("wb") as file:
-            return self._side_by_side([partial(self._main.copy_out, statement, file)])[0]
+            return self._crew.watched(partial(self._main.copy_out, statement, file))
 
     def arrow(self, query: Expr) -> Any:
         statement = self.dialect.render(query)
         with self.traced(statement), self._main.cursor(statement) as cursor:
-            return self._side_by_side([partial(fetch_table, cursor, statement)])[0]
+            return self._crew.watched(partial(fetch_table, cursor, statement))
 
     def read_csv(self, table: TableName, path: Path) -> None:
         target = self._name(table)
         statement = f"COPY {target} FROM STDIN (FORMAT csv)"
         with self.traced(statement), path.open("rb") as file:
             self._main.copy_in(statement, file)
-        self._run(self._main, f"ANALYZE {target}")
+        self._ask(f"ANALYZE {target}")
 
     def _name(self, table: TableName | WorkTable) -> str:
         return self.dialect.render(table.sql())
 
-    def _execute(self, statement: str, parameters: dict[str, Any] | None = None) -> list[Row]:
-        return self._side_by_side([partial(self._run, self._main, statement, parameters)])[0]
-
-    def _run(
-        self, connection: Connection, statement: str, parameters: dict[str, Any] | None = None
-    ) -> list[Row]:
-        with self.traced(statement), connection.cursor(statement) as cursor:
-            cursor.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else []
-
-    def _count_written(self, connection: Connection, statement: str) -> int:
-        with self.traced(statement), connection.cursor(statement) as cursor:
-            cursor.execute(statement)
-            return int(cursor.rowcount)
-
-    def _on_each[T](self, run: Callable[[Connection, str], T], statements: list[str]) -> list[T]:
-        if len(statements) == 1:
-            statements = statements * len(self._connections)
-        pairs = zip(self._connections, statements, strict=True)
-        return self._side_by_side([partial(run, *pair) for pair in pairs])
-
-    def _side_by_side[T](self, tasks: Sequence[Callable[[], T]]) -> list[T]:
-        def cancel() -> None:
-            for connection in self._connections:
-                connection.cancel()
-
-        return side_by_side(self._threads, tasks, cancel)
+    def _ask(self, statement: str, parameters: dict[str, Any] | None = None) -> list[Row]:
+        return self._crew.run(self._main, statement, parameters)
