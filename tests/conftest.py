@@ -1,3 +1,4 @@
+import logging
 import os
 import secrets
 
@@ -39,6 +40,12 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)  # before xdist and -m read the marks
 def pytest_collection_modifyitems(config, items):
     spark_suite.choose(config, items)
+
+
+@pytest.fixture
+def caplog(caplog):
+    caplog.handler.setFormatter(logging.Formatter())  # importing pyspark makes it write JSON
+    return caplog
 
 
 @pytest.fixture(scope="session")

@@ -94,7 +94,7 @@ def test_every_way_on_hard_links_and_targets(db, caplog, way):
 
     model = fit()
     assert model.fitted.rows == 300
-    assert "10 rows whose target is NULL" in "\n".join(caplog.messages)
+    assert "10 rows whose target is NULL" in caplog.text
     assert model.predict(db.star(), into="scores", keep="y,r") == 310
     truth = "y" if model.fitted.classes else "r"
     wrong = f"prediction IS NULL OR abs(prediction - {truth}) > 0.01"
@@ -103,7 +103,7 @@ def test_every_way_on_hard_links_and_targets(db, caplog, way):
     for options in [{"where": "t.y = 1"}, *[{"features": "same"}] * (way != "index")]:
         caplog.clear()
         assert len(fit(**options).nodes()) == 1
-        assert "so the tree is one leaf" in "\n".join(caplog.messages)
+        assert "so the tree is one leaf" in caplog.text
     for where, cause in [("x < 0", "no row of"), ("t.y IS NULL", "NULL in all 10 rows")]:
         with pytest.raises(stardt.InputError, match=cause):
             fit(where=where)

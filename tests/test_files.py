@@ -205,7 +205,7 @@ def test_one_column_shows_how_another_spells_its_dates(tmp_path):
 def test_blank_and_repeated_names_are_told_apart(tmp_path, caplog):
     types, _ = table_of(saved(tmp_path, ",a,A,,rowid,2024\n0,1,2,3,4,5\n"))
     assert list(types) == ["row_id", "a", "A_3", "column_4", "rowid", "2024"]
-    assert 'column 3 repeats the name "A"' in "\n".join(caplog.messages)
+    assert 'column 3 repeats the name "A"' in caplog.text
 
 
 def test_a_file_from_r_quotes_its_text_so_a_bare_na_is_missing(tmp_path):
@@ -237,7 +237,7 @@ def test_a_header_with_few_names_is_no_title(tmp_path):
 def test_codes_that_are_often_numbers_are_text_and_that_is_said(tmp_path, caplog):
     rows = "".join(f"{['2', '4', '5more'][n % 3]},10.0.{n}.1\n" for n in range(30))
     assert fit(saved(tmp_path, f"y,host\n{rows}")).classes == ["2", "4", "5more"]
-    assert 'y is read as text, since it holds "5more"' in "\n".join(caplog.messages)
+    assert 'y is read as text, since it holds "5more"' in caplog.text
 
 
 def as_parquet(path, name, columns="*"):

@@ -108,7 +108,7 @@ def test_replacing_scores_never_reaches_the_rows_that_refer_to_them(postgres, ac
 def test_portable_sql_says_when_it_has_no_key(duck, caplog):
     duck.table("t", "x integer, y boolean", [(0, False), (1, True)])
     grow(duck.star("t", "y")).to_sql()
-    assert "nothing ties these scores to rows" in "\n".join(caplog.messages)
+    assert "nothing ties these scores to rows" in caplog.text
 
 
 def test_a_reader_with_an_earlier_snapshot_sees_the_old_scores(postgres):

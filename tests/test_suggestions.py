@@ -98,7 +98,7 @@ def test_a_table_that_cannot_be_read_is_passed_over(tmp_path, caplog):
     (tmp_path / "ragged.csv").write_text("a,b\n1,2\n3,4\n5\n")
     (tmp_path / "shops.csv").write_text("code,size\n007,1\n7,2\n12,3\n")
     assert joins(stardt.Star(tmp_path, "sales")) == ["sales.shop = shops.code"]
-    assert "Not searched for links: ragged" in "\n".join(caplog.messages)
+    assert "Not searched for links: ragged" in caplog.text
 
 
 def test_files_with_one_key_are_linked_once_each_and_our_scores_never(tmp_path):
