@@ -72,6 +72,11 @@ def dotted_parts(text: str) -> list[str]:
     ]
 
 
+def unquoted(text: str) -> str:
+    """One name as it was typed, in which a dot is no separator."""
+    return ".".join(dotted_parts(text))
+
+
 def quoted_if_needed(part: str) -> str:
     return part if re.fullmatch(r"\w+", part) else '"' + part.replace('"', '""') + '"'
 

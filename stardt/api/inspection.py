@@ -84,7 +84,7 @@ def inspect(engine: Engine, spec: StarSpec, task: str | None) -> Inspection:
     roles, selection = star.found.roles, star.selection
     kept = {role for role in star.found.tables if role not in selection.roles_left_out}
     # Before the snapshot is taken, since an error in some other table would end its transaction.
-    children = tuple(offers(engine.catalog, roles, kept))
+    children = tuple(offers(engine.catalog, roles, kept, engine.dialect.name))
     suggestions = tuple(suggest_links(engine, star, spec.lists.exclude))
     seen = survey(engine, star, roles.on_the_way({*kept, *star.used_dimensions}))
     census, left_out = seen.census, selection.left_out | seen.features.left_out

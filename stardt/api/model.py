@@ -254,7 +254,7 @@ class Model:
         if self.fitted.is_ensemble:
             raise InputError("extract takes a node of a single tree, and this model has many trees")
         with star.session(Access.WRITE) as engine:
-            schema = ".".join(names.dotted_parts(into))
+            schema = names.unquoted(into)
             return extracting.extract(locating.locate(engine, self.fitted, star.spec), node, schema)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -65,7 +65,7 @@ class Star:
             comma_list(exclude),
             comma_list(categorical),
         )
-        key = [".".join(names.dotted_parts(column)) for column in comma_list(key)]
+        key = [names.unquoted(column) for column in comma_list(key)]
         self.spec = StarSpec(
             *(table, target, key, schema, _each(join), _each(where), weight, lists),
             as_of=as_of.isoformat() if isinstance(as_of, date) else as_of,

@@ -44,8 +44,12 @@ class WorkTable(Struct, frozen=True):
     columns: tuple[str, ...]
     rows: int  # on the connection that holds the most
 
+    @property
+    def table_name(self) -> TableName:
+        return TableName(self.schema, self.name)
+
     def sql(self, alias: str | None = None) -> exp.Table:
-        return sql.table(self.name, self.schema, alias)
+        return self.table_name.sql(alias)
 
 
 class Engine(ABC):

@@ -41,7 +41,7 @@ class StarSpec(Struct, frozen=True):
 
     @property
     def dead_ends(self) -> list[str]:
-        return [".".join(names.dotted_parts(text)) for text in self.lists.exclude]
+        return [names.unquoted(text) for text in self.lists.exclude]
 
     @property
     def deriving(self) -> list[str]:

@@ -185,7 +185,7 @@ class Patterns:
 
     def roles(self, text: str) -> set[int]:
         """The roles that a pattern names whole."""
-        name = names.lookup(".".join(names.dotted_parts(text)), self._roles_of)
+        name = names.lookup(names.unquoted(text), self._roles_of)
         if name is None:
             return set()
         # The root may share its name with a column, as a table `class` with a column `class`.

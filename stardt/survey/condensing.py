@@ -5,7 +5,6 @@ Such a root is then read once, where a survey and an encoding would read it seve
 
 from stardt import log, sql
 from stardt.engines.base import Engine
-from stardt.engines.catalog import TableName
 from stardt.sql import Expr
 from stardt.star.definition import Definition, Target
 from stardt.star.expressions import Expression
@@ -63,6 +62,6 @@ def condense(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Conde
         return None
     log.progress("Collapsing equal rows")
     table = engine.store("collapsed", grouped())
-    roles = roles.with_root(TableName(table.schema, table.name))
+    roles = roles.with_root(table.table_name)
     label = Expression.of_column(_LABEL, dialect.name)
     return Condensed(roles, target=Target(label, definition.target.type))

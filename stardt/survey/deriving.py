@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stardt import log, sql
 from stardt.engines.base import Engine, WorkTable
-from stardt.engines.catalog import Column, TableName
+from stardt.engines.catalog import Column
 from stardt.star.checks import has_key
 from stardt.star.derived.aggregating import MOMENT
 from stardt.star.derived.joining import LINKED_MOMENT, Joiner, with_moments_counted
@@ -43,13 +43,13 @@ def store_derived(engine: Engine, star: ResolvedStar, dimensions: Sequence[int])
         else:
             table = engine.store(f"derived{role}", query(), key=linked)
         kind = Stored() if own.computed else None
-        roles[role] = Role(own.name, _name(table), ROOT, tuple(links.items()), derived=kind)
+        roles[role] = Role(own.name, table.table_name, ROOT, tuple(links.items()), derived=kind)
         for side, added in ((ROOT, links), (role, links.values())):
             typeless = {name: Column(name, "", None) for name in added}
             tables[side] = replace(tables[side], columns=typeless | tables[side].columns)
 
     root = engine.store("dated", joiner.rows(columns, holders), key=[*columns][-1:])
-    roles[ROOT] = replace(roles[ROOT], table=_name(root))
+    roles[ROOT] = replace(roles[ROOT], table=root.table_name)
     if LINKED_MOMENT in columns:
         _remark_on_moments(engine, root)
     stored = Roles(tuple(roles))
@@ -65,10 +65,6 @@ def _read(star: ResolvedStar, role: int) -> list[str]:
     for child in (roles[c] for c in roles.children(role) if c not in star.found.unreadable):
         names += [*child.foreign_key, *(test.column for test in child.parent_tests)]
     return list(dict.fromkeys(names))
-
-
-def _name(table: WorkTable) -> TableName:
-    return TableName(table.schema, table.name)
 
 
 def _remark_on_moments(engine: Engine, root: WorkTable) -> None:

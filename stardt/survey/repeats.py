@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from stardt import log
 from stardt.engines.base import Engine
-from stardt.engines.catalog import TableName
 from stardt.star.definition import Definition
 from stardt.star.expressions import Expression
 from stardt.star.identity import Identity, Part
@@ -18,7 +17,7 @@ def store_numbered(engine: Engine, star: Definition) -> Definition | None:
     log.progress("Numbering equal rows")
     roles, dialect = star.roles, engine.dialect
     table = engine.store("numbered", star.identity.numbered_root(roles, dialect, star.expressions))
-    roles = roles.with_root(TableName(table.schema, table.name))
+    roles = roles.with_root(table.table_name)
     numbers = (Expression.of_column(name, dialect.name) for name in star.identity.numbers)
     key = (Part(number, ColumnType(Kind.INTEGER)) for number in numbers)
     return replace(star, roles=roles, identity=Identity(tuple(key)))

@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from stardt import sql
 from stardt.engines.base import Engine
-from stardt.engines.catalog import TableName
 from stardt.sql import Expr
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT, Roles
@@ -31,7 +30,7 @@ def sampled(engine: Engine, star: ResolvedStar, rows: int) -> tuple[ResolvedStar
     if stored.rows < rows / 2:  # those that pass lie in few pages, and the draw missed them
         engine.release(stored)
         return star, 1
-    roles = roles.with_root(TableName(stored.schema, stored.name))
+    roles = roles.with_root(stored.table_name)
     definition, found = replace(star.definition, roles=roles), replace(star.found, roles=roles)
     return replace(star, definition=definition, found=found), share
 

@@ -96,7 +96,7 @@ class SparkEngine(Engine):
         return WorkTable(table.name, table.schema, tuple(query.named_selects), rows)  # type: ignore[attr-defined]
 
     def release(self, table: WorkTable) -> None:
-        self._scratch.release(TableName(table.schema, table.name))
+        self._scratch.release(table.table_name)
 
     def gather(self, query: Expr, types: Sequence[type]) -> list[NDArray[Any]]:
         columns = self.arrow(query).columns

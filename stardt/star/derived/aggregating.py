@@ -47,9 +47,8 @@ class Aggregator(Struct, frozen=True):
         on = [sql.equal(sql.column(key, "t"), sql.column(key, ASKED)) for key in self.keys]
         on += [sql.less(sql.column(AT), moment)] * self.timed
         own = (name for name in events.named_selects if name not in asked)
-        seen = sql.select(
-            sql.columns(asked, ASKED)
-            | sql.columns(own, "t"),  # first, where a sort finds them fast
+        seen = sql.select(  # with the keys first, where a sort finds them fast
+            sql.columns(asked, ASKED) | sql.columns(own, "t"),
             events,
             joins=[sql.join(sql.subquery(self.questions(), ASKED), sql.all_of(on))],
         )

@@ -238,7 +238,7 @@ class Chooser:
 
 
 def _unquoted(text: str) -> str:
-    return ".".join(names.dotted_parts(text)) if text.startswith('"') else text
+    return names.unquoted(text) if text.startswith('"') else text
 
 
 def _summaries_in(texts: Iterable[str]) -> list[str]:

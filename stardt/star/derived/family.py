@@ -66,9 +66,7 @@ class Family(Struct):
                     given[table.name],
                 )
                 # Only a row that has a time tells which version of a dimension is its own.
-                is_dated = self.times_of(role) or names.lookup(
-                    ".".join(names.dotted_parts(time)), table.columns
-                )
+                is_dated = self.times_of(role) or names.lookup(names.unquoted(time), table.columns)
                 self._extend(child, [*barred, *given, *(() if is_dated else self.valid)])
                 self.times[child] = time_field(self.found, self.members(child), time)
 

@@ -39,7 +39,7 @@ class Offer(Struct, frozen=True):
         return f"--children {self.choices} ({link})"
 
 
-def offers(catalog: Catalog, roles: Roles, kept: set[int], dialect: str = "") -> list[Offer]:
+def offers(catalog: Catalog, roles: Roles, kept: set[int], dialect: str) -> list[Offer]:
     """Tables outside the star that reference one of the `kept` roles' tables, or seem to."""
     parents, inside = {roles[role].table for role in kept}, {role.table for role in roles}
     keys = [k for k in catalog.foreign_keys() if k.target in parents]

@@ -81,7 +81,7 @@ def tables_given(
     given: dict[TableName, str] = {}
     for text in texts:
         typed, *rest = names.split_outside_quotes(text, "=")
-        table = catalog.lookup(".".join(names.dotted_parts(typed)), root.schema)
+        table = catalog.lookup(names.unquoted(typed), root.schema)
         if (table := table or catalog.find(typed, schema)) in given:
             raise InputError(f"{option} names {table.name} twice")
         given[table] = "=".join(rest)
@@ -89,7 +89,7 @@ def tables_given(
 
 
 def date_field(option: str, role: int, table: Table, typed: str) -> Field:
-    column = table.column(".".join(names.dotted_parts(typed)))
+    column = table.column(names.unquoted(typed))
     if column.type is None or column.type.kind not in DATES:
         raise InputError(
             f"{option}: {table.name.name}.{column.name} is of type {column.declared}, "

@@ -28,7 +28,7 @@ def with_versions(engine: Engine, found: Discovery, valid: Mapping[TableName, st
                 f"write --valid {own.table.name}=FROM,TO, with the names of two columns"
             )
         start = date_field("--valid", role, tables[role], ends[0])
-        last = tables[role].column(".".join(names.dotted_parts(ends[1])))
+        last = tables[role].column(names.unquoted(ends[1]))
         if not (last.type and last.type.ordered):  # as in a file where no version has ended yet
             catalog.expect(own.table, {last.name: start.type.kind})
             tables[role] = catalog.describe([own.table])[own.table]
