@@ -3,18 +3,6 @@
 -- A version's `scoring` is a query with gaps for the root's rows and the columns to carry along.
 -- A `source`, which a view or a job holds, fills them. stardt/registry/templates.py describes both.
 
-CREATE OR REPLACE FUNCTION stardt._texts(list jsonb) RETURNS text[]
-LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ARRAY(SELECT jsonb_array_elements_text(list))
-$$;
-
--- The names, each put through a template for format(), with commas between.
-CREATE OR REPLACE FUNCTION stardt._listed(template text, names text[]) RETURNS text
-LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT string_agg(format(template, name, place), ', ' ORDER BY place)
-    FROM unnest(names) WITH ORDINALITY AS listed(name, place)
-$$;
-
 CREATE OR REPLACE FUNCTION stardt._source_rows(version stardt.versions, source jsonb) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('(%s)', format(source ->> 'query', concat_ws(', ',

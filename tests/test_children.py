@@ -63,8 +63,10 @@ def test_workers_share_out_a_long_childs_keys(postgres, monkeypatch):
     star = shop.star(postgres, windows="3d", show_sql=lambda text, _: sent.append(text))
     whole = grow(star)
     monkeypatch.setattr("stardt.engines.postgres.engine.PAGES_WORTH_SHARDING", 0)
-    assert grow(star).nodes() == whole.nodes()
-    assert any(re.match(r"CREATE TABLE \S*derived.*HASH_RECORD.*UNION", text) for text in sent)
+    for jobs in (1, 2):
+        assert grow(star, jobs=jobs).nodes() == whole.nodes()
+        shared = (re.match(r"CREATE TABLE \S*derived.*HASH_RECORD.*UNION", text) for text in sent)
+        assert any(shared) == (jobs > 1)
 
 
 def test_the_future_changes_neither_the_model_nor_a_score(db, tmp_path):

@@ -381,6 +381,7 @@ def zip_model(tmp_path_factory):
         ("1234.0 90210.0 555.0", "01 01 02", "restored 3 codes"),
         ("01234 90210.0 90210", "01 01 01", '"90210.0" where the model has "90210"'),
         ("01234 1234 090210", "01 02 02", '"1234", which is not taken for "01234"'),
+        ("555 555.000", "02 02", '"555.000", which is not taken for "555"'),
         ("'01234", "02", "only values that are new to the model"),
     ],
 )
@@ -450,3 +451,9 @@ def test_a_missing_damaged_or_changing_file_is_named(tmp_path):
             parquet,
             show_sql=lambda text, _: "CREATE" in text and parquet.write_bytes(parquet.read_bytes()),
         )
+
+
+def test_a_repeated_header_of_one_word_and_years_is_no_row(tmp_path):
+    part = "name,2022,2023,2024\na,1,2,3\nb,4,5,6\n"
+    star = stardt.Star(saved(tmp_path, part * 2), target="name")
+    assert stardt.DecisionTree().fit(star).classes == ["a", "b"]

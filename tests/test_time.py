@@ -5,6 +5,8 @@ import re
 import pytest
 
 import stardt
+from stardt.engines.base import Access
+from stardt.star.resolve import resolve
 from tests.support.checks import grow, is_pure
 from tests.support.histories import derived_values
 
@@ -71,6 +73,7 @@ DIMENSIONS = {
     "sparse": f"i AS id, d, {MONTH} AS m FROM {DAYS} WHERE i IN (1, 2, 40, 47, 90)",
     "spelled": f"{YEAR} * 10000 + {MONTH} * 100 + {DAY} AS id FROM {DAYS}",
     "texts": f"CAST(d AS text) AS id FROM {DAYS}",
+    "written": f"i * 37 % 101 AS id, CAST(d AS text) AS d FROM {DAYS}",
     "parts": f"i AS id, {YEAR} AS y, {MONTH} AS m, {DAY} AS n FROM {DAYS}",
     "film": f"i AS id, DATE '1990-01-01' + CAST(i * i * i % 9973 AS int) AS d FROM {DAYS}",
 }
@@ -220,3 +223,44 @@ def test_a_table_that_is_not_loaded_stops_scoring(members, loss, message):
     with pytest.raises(stardt.InputError, match=message):
         model.evaluate(db.star())
     assert model.evaluate(db.star(), allow_orphans=True).rows == 60
+
+
+def test_a_spelled_date_is_left_out_however_few_rows_have_one(db):
+    spelled = {
+        "zeros": "CASE WHEN i % 10 = 0 THEN 20240301 + i % 20 ELSE 0 END",
+        "nevers": "CASE WHEN i > 2400 THEN 20240301 ELSE 99991231 END",
+        "blanks": "CASE WHEN i % 10 = 0 THEN '2024-03-01' ELSE '' END",
+        "lately": "CASE WHEN i > 2400 THEN 20240301 END",
+        "exact": "CAST(20240301 + i % 20 AS numeric(10, 2))",
+        "floats": "CAST(20240301 + i % 20 AS float8)",
+    }
+    others = {"price": "CAST(200000 + i AS float8)", "cents": "20240301.5", "nought": "0"}
+    others["fine"] = "CAST(i / 7e3 AS numeric(38, 30))"
+    listed = ", ".join(f"{value} AS {name}" for name, value in (spelled | others).items())
+    db.run(f"CREATE TABLE t AS SELECT i AS id, {listed} FROM generate_series(1, 2500) AS s(i)")
+    star = db.star("t", key="id", as_of="2024-02-01")
+    with star.session(Access.READ) as engine:
+        assert {c.column for c in resolve(engine, star.spec).selection.candidates} == {*others}
+
+
+def test_a_dimension_with_dates_of_its_own_is_kept_and_its_later_dates_are_not(db):
+    born = "CAST(DATE '1950-01-01' + CAST(i * i * i % 19973 AS int) AS text)"
+    db.run(f"""
+        CREATE TABLE t AS SELECT 1 AS id, 7 AS d_id;
+        CREATE TABLE d AS SELECT i AS id, i % 3 AS size, {born} AS born, d AS placed,
+            20240301 + i % 20 AS paid FROM {DAYS};
+        CREATE TABLE e AS SELECT id, size, born FROM {db.schema}.d""")
+    for join, as_of in [("t.d_id = d.id", "d.placed"), ("d: t.d_id = e.id", "2024-02-01")]:
+        star = db.star("t", key="id", join=join, as_of=as_of)
+        with star.session(Access.READ) as engine:
+            assert {c.column for c in resolve(engine, star.spec).selection.candidates} == {"size"}
+
+
+def test_a_version_that_ends_later_than_the_others_is_refused(duck):
+    days = [(1, 10), (11, 20), (21, 25), (25, 28)]
+    rows = [(1, i, *(f"2024-01-{day:02}" for day in ends)) for i, ends in enumerate(days)]
+    duck.table("plan", "id int, fee int, since date, till date", rows)
+    duck.run("CREATE TABLE bill AS SELECT 1 AS plan_id, DATE '2024-01-10' AS at_, 1 AS y")
+    options = {"join": "bill.plan_id = plan.id", "valid": "plan=since,till", "as_of": "at_"}
+    with pytest.raises(stardt.InputError, match=r"id = '1'.* in force at the same time"):
+        stardt.DecisionTree().fit(duck.star("bill", "y", **options))

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from stardt import names
 from stardt.api.roots import check_root_named
+from stardt.arguments import check_choice
 from stardt.engines.base import Engine
-from stardt.learning.settings import check_choice
 from stardt.log import counted, printable, visible
 from stardt.star.checks import Gaps
 from stardt.star.derived.offers import Offer, offers

@@ -14,9 +14,9 @@ from stardt.api.registering import register
 from stardt.api.spec import Spec, load_spec
 from stardt.api.star import tracer_for
 from stardt.api.versions import metric_named
+from stardt.arguments import check_whole
 from stardt.engines.base import Access, Engine, Tracer
 from stardt.errors import InputError, StardtError
-from stardt.learning.settings import check_whole
 from stardt.model.tree import Fitted
 from stardt.registry import routines
 from stardt.registry.models import Reference, check_name, fetch, pinned

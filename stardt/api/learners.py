@@ -17,17 +17,12 @@ from stardt.api.model import Model, Training
 from stardt.api.request import Request
 from stardt.api.star import Star, check_star
 from stardt.api.training import train
+from stardt.arguments import check_choice
 from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable
 from stardt.learning.ensembles import Boosting, Forest
-from stardt.learning.settings import (
-    ALGORITHMS,
-    COST_COMPLEXITY,
-    DEFAULT_FOLDS,
-    Settings,
-    check_choice,
-)
+from stardt.learning.settings import ALGORITHMS, COST_COMPLEXITY, DEFAULT_FOLDS, Settings
 from stardt.star.holdout import HoldoutSpec
 lazy from stardt.api.dry_run import TrainingPlan, plan_of
 lazy from stardt.api.evaluating import with_evaluation

@@ -11,9 +11,10 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
 from stardt.errors import InputError
 from stardt.model.tree import Feature, Fitted
+from stardt.star.binding import Binder
 from stardt.star.checks import check_columns, check_links, check_type, is_unmatched
 from stardt.star.definition import Definition
-from stardt.star.expressions import Binder, Expression
+from stardt.star.expressions import Expression
 from stardt.star.inferred import compared_as, expect_links
 from stardt.star.resolve import StarSpec, bind_filters, check_steady, checked_type
 from stardt.star.roles import ROOT, Field, Roles

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from stardt import names
 from stardt.api.star import Names, Star, check_star, comma_list
+from stardt.arguments import check_whole
 from stardt.engines import connect, dialect_named
 from stardt.engines.base import Access
 from stardt.errors import InputError
 from stardt.files import check_writable, replacing
-from stardt.learning.settings import check_whole
 from stardt.log import counted, remark
 from stardt.model import file, formats, outline
 from stardt.model.tree import Fitted

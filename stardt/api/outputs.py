@@ -5,8 +5,8 @@ from collections.abc import Collection
 from sqlglot import exp
 
 from stardt import names, sql
-from stardt.engines.base import MARK, Engine
-from stardt.engines.catalog import TableName
+from stardt.engines.base import Engine
+from stardt.engines.catalog import MARK, TableName
 from stardt.errors import InputError
 
 

@@ -18,9 +18,9 @@ from stardt.files import replacing
 from stardt.model import scoring
 from stardt.model.scoring import AS_A_VIEW, Delivery
 from stardt.sql import Expr
+from stardt.star import Place
 from stardt.star.checks import check_root_key
 from stardt.star.definition import Definition
-from stardt.star.inferred import Place
 from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
 

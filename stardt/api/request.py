@@ -5,10 +5,11 @@ from numbers import Real
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from stardt.arguments import check_choice, check_whole
 from stardt.counting.planner import STRATEGIES
 from stardt.errors import InputError
 from stardt.learning.ensembles import Boosting, Forest
-from stardt.learning.settings import SQUARED_ERROR, Settings, check_choice, check_whole
+from stardt.learning.settings import SQUARED_ERROR, Settings
 from stardt.star.holdout import HoldoutSpec
 from stardt.star.resolve import StarSpec
 from stardt.survey.scale import TASKS

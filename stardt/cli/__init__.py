@@ -3,7 +3,7 @@
 import gc
 import os
 
-lazy from stardt.cli.app import app
+lazy from stardt.cli.app import app as _app  # `app` becomes the name of its module
 
 
 def main() -> None:
@@ -12,6 +12,6 @@ def main() -> None:
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app(prog_name="stardt")
+        _app(prog_name="stardt")
     finally:
         gc.freeze()

@@ -22,8 +22,6 @@ Row = tuple[Any, ...]
 Tracer = Callable[[str, float], None]  # a statement and the seconds that it took
 Share = Callable[[Sequence[Expr]], Expr]  # given a key's columns, the test for some of its values
 
-MARK = "Made by stardt"  # the comment on what `publish` makes
-
 
 class Access(Enum):
     READ = auto()
@@ -139,6 +137,7 @@ class Engine(ABC):
         query: Callable[[Share | None], Expr],
         sources: Sequence[TableName],
         key: Sequence[str],
+        jobs: int | None,
     ) -> WorkTable:
         """As `store`, for a query over `sources` that can take a share of its keys at a time."""
         return self.store(label, query(None), key=key)

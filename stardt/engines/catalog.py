@@ -11,6 +11,8 @@ from stardt import names, sql
 from stardt.errors import InputError
 from stardt.values import ColumnType, Kind
 
+MARK = "Made by stardt"  # the comment on what `publish` makes
+
 
 class TableName(Struct, frozen=True, order=True):
     schema: str
@@ -44,6 +46,9 @@ class Table(Struct, frozen=True):
 
     def column(self, typed: str) -> Column:
         return self.columns[names.find(typed, self.columns, "column", self.name.name)]
+
+    def of_kinds(self, kinds: Collection[Kind]) -> list[Column]:
+        return [c for c in self.columns.values() if c.readable and c.type and c.type.kind in kinds]
 
     def is_unique(self, columns: Collection[str]) -> bool:
         return any(key <= set(columns) for key in self.unique_keys)
@@ -89,6 +94,9 @@ class Catalog(ABC):
     @abstractmethod
     def marked(self, comment: str) -> list[TableName]:
         """The tables that have this comment, and that we may read."""
+
+    def is_ours(self, table: TableName) -> bool:
+        return (self.comment(table)[1] or "").startswith(MARK)
 
     def may_create_in(self, schema: str) -> bool:
         return schema in self.schemas

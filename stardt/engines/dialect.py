@@ -189,6 +189,13 @@ class Dialect(ABC):
         key = sql.coalesce(*(sql.placed(own, i, places) for i, own in zip(keys, sets, strict=True)))
         return sql.select({"key": key, **sums}, keyed, group=sql.each_of(sets))
 
+    def probes(self, rows: exp.Select, parts: int, reach: int) -> exp.Select:
+        """Where `most_rows_in_an_array` allows: a row for each end of so many equal parts of each
+        column's sorted doubles. It has the column's length; how many values are below the one
+        there, looking `reach` rows back, and how many are not above it; and that value between
+        its two neighbours."""
+        raise NotImplementedError
+
     def extended(self, rows: Expr, kept: Sequence[str], new: Mapping[str, Expr]) -> exp.Select:
         """Some of a query's columns, and new ones that are computed once for each row. Unlike a
         fence, it lets a filter on the kept columns through to the tables."""

@@ -6,9 +6,9 @@ from stardt import names
 from stardt.counting.bitmaps.building import check_unweighted
 from stardt.errors import InputError
 from stardt.indexes.contents import Contents
+from stardt.star.patterns import Patterns
 from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT
-from stardt.star.selection import Patterns
 
 
 def check_plain(spec: StarSpec) -> None:

@@ -5,8 +5,8 @@ from numbers import Real
 
 from msgspec import Struct
 
+from stardt.arguments import check_number, check_whole
 from stardt.errors import InputError
-from stardt.learning.settings import check_number, check_whole
 
 MOST_TREES = 1000  # scoring takes a column for each, and PostgreSQL allows 1,664
 MOST_ROUNDS = 5000

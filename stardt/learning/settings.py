@@ -1,11 +1,11 @@
 """The options by which a tree is grown and pruned, checked."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 
 from msgspec import Struct
 
-from stardt import names
+from stardt.arguments import check_choice, check_number, check_whole
 from stardt.errors import InputError
 
 DEFAULT_DEPTH = 10
@@ -118,23 +118,3 @@ class Settings(Struct, frozen=True):
 
 def _rows(size: float, rows: int) -> int:
     return math.ceil(size * rows) if size < 1 else int(size)
-
-
-def check_choice(option: str, value: str, choices: list[str]) -> None:
-    if value not in choices:
-        raise names.unknown(str(value), choices, f"--{option}")
-
-
-def check_number(option: str, value: float, most: float = math.inf, zero: bool = True) -> None:
-    if not (isinstance(value, Real) and 0 <= value <= most and math.isfinite(value)) or not (
-        value or zero
-    ):
-        span = "from 0 up" if zero else "above 0"
-        limit = "" if most == math.inf else f" and at most {most:g}"
-        raise InputError(f"--{option} must be a number {span}{limit}, not {value!r}")
-
-
-def check_whole(option: str, value: int | None, least: int, most: float = math.inf) -> None:
-    if value is not None and not (isinstance(value, Integral) and least <= value <= most):
-        span = f"{least} up" if most == math.inf else f"{least} to {most:,}"
-        raise InputError(f"--{option} must be a whole number from {span}, not {value!r}")

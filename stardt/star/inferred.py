@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from stardt import names
 from stardt.engines.catalog import Catalog, TableName
 from stardt.errors import InputError
+from stardt.star import Place
 from stardt.star.roles import ROOT, Children, Roles
 from stardt.values import FLOATS, NUMBERS, ColumnType, Kind
-
-Place = tuple[int, str]  # a role and a column
 
 _FAMILIES = (NUMBERS, (Kind.TIMESTAMP, Kind.TIMESTAMP_NS))
 

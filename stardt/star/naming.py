@@ -65,6 +65,11 @@ def names_table(column: str, table: str) -> bool:
     return not nouns.isdisjoint(_endings(own)) or (shortened and " " not in words(column))
 
 
+def holds_scores(table: Table) -> bool:
+    """A file of our scores has no comment to mark it, and would leak the target."""
+    return "prediction" in table.columns
+
+
 def is_own_key(table: Table, column: str) -> bool:
     """Whether it is there to tell the table's own rows apart, by the look of it."""
     own = stem(column)

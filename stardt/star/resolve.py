@@ -9,15 +9,17 @@ from stardt import names, sql
 from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.errors import InputError
+from stardt.star.binding import Binder
 from stardt.star.definition import Definition, Holdout, Target
 from stardt.star.discovery import Discovery, check_joins_used, discover
-from stardt.star.expressions import Binder, Expression
+from stardt.star.expressions import Expression
 from stardt.star.holdout import HoldoutSpec, with_share
 from stardt.star.identity import Identity, Part
 from stardt.star.inferred import check_clear, expect_link, expect_links
 from stardt.star.links import Link, declared, parse_join
+from stardt.star.patterns import Patterns, patterns_of
 from stardt.star.roles import ROOT, Role, Roles
-from stardt.star.selection import Lists, Patterns, Selection, patterns_of, select_features
+from stardt.star.selection import Lists, Selection, select_features
 from stardt.values import NUMBERS, ColumnType, Kind
 lazy from stardt.star.derived.resolving import with_derived_roles, with_time
 

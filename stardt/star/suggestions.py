@@ -11,7 +11,7 @@ from functools import cache
 from msgspec import Struct
 
 from stardt import log, names, sql
-from stardt.engines.base import MARK, Engine
+from stardt.engines.base import Engine
 from stardt.engines.catalog import Column, Table, TableName
 from stardt.errors import StardtError
 from stardt.sql import Expr
@@ -109,14 +109,13 @@ class _Search:
         self.table = cache(self._table)
         self._is_unique = cache(self._check_unique)
         # Our own tables and views, such as scores, would leak the target.
-        self._is_ours = cache(lambda name: (catalog.comment(name)[1] or "").startswith(MARK))
+        self._is_ours = cache(catalog.is_ours)
 
     def _table(self, name: TableName) -> Table | None:
         """One table that cannot be read, such as a broken file or view, stops nothing else."""
         try:
             table = self._engine.catalog.describe([name])[name]
-            # A file of our scores has no comment to mark it.
-            if not naming.may_be_keys(table) or "prediction" in table.columns:
+            if not naming.may_be_keys(table) or naming.holds_scores(table):
                 return None
             self._engine.rows(sql.select([1], name.sql(), limit=1))
             return table

@@ -15,7 +15,9 @@ from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT, Role, Roles, Stored
 
 
-def store_derived(engine: Engine, star: ResolvedStar, dimensions: Sequence[int]) -> ResolvedStar:
+def store_derived(
+    engine: Engine, star: ResolvedStar, dimensions: Sequence[int], jobs: int | None = None
+) -> ResolvedStar:
     """The same training table. A copy of the root holds each derived role's key and the moment,
     and links to that role directly."""
     definition, tables = star.definition, dict(star.found.tables)
@@ -39,7 +41,8 @@ def store_derived(engine: Engine, star: ResolvedStar, dimensions: Sequence[int])
         parent = tables[logical.parent(role)]
         # A key of a type that we do not know may have no hash.
         if joiner.joins_events(role) and all(parent.columns[c].type for c in own.foreign_key):
-            table = engine.store_by_key(f"derived{role}", query, logical.sources([role]), linked)
+            sources = logical.sources([role])
+            table = engine.store_by_key(f"derived{role}", query, sources, linked, jobs)
         else:
             table = engine.store(f"derived{role}", query(), key=linked)
         kind = Stored() if own.computed else None

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from stardt.counts import Bins
 from stardt.engines.base import Engine
 from stardt.errors import InputError
+from stardt.star import Place
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
-from stardt.star.selection import NEAR_UNIQUE, Candidate, Place, unlike_categories
+from stardt.star.selection import NEAR_UNIQUE, Candidate, unlike_categories
 from stardt.survey.census import Census
 from stardt.survey.looks import Look, Looker
 from stardt.survey.numbering import count_steps, has_steps

@@ -11,12 +11,10 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.base import Row
-from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 from stardt.survey.sources import RoleRows
 from stardt.survey.summaries import Summary
 
-_PROBE = sql.column("probe")
 _ANSWERS = 6  # columns, for each feature
 
 
@@ -27,45 +25,16 @@ def probes_query(
     most_bins: int,
     training_rows: int,
 ) -> Expr:
-    """For each probe, in order, what `_answers` gives for each of the values."""
     definition, dialect = source.definition, source.engine.dialect
     named = {f"v{i}": value for i, value in enumerate(values)}
     rows = definition.rows(
         dialect, named, roles=[source.role], joins=joins, where=[definition.trains(dialect)]
     )
-    arrays = {
-        name: exp.Filter(
-            this=sql.call("array_agg", exp.Order(this=column, expressions=[column])),
-            expression=exp.Where(this=sql.not_null(column)),
-        )
-        for name, column in sql.columns(named).items()
-    }
-    own = sql.columns(arrays)
-    probed = sql.select(
-        {"probe": sql.cast(dialect.series(0, most_bins), "bigint"), **own},
-        sql.select(arrays, dialect.fence(rows)),
-    )
-    heavy = _heavy_rows(most_bins, training_rows)
-    answers = (x for array in own.values() for x in _answers(array, most_bins, heavy, dialect))
-    return sql.select(answers, probed)
+    return dialect.probes(rows, most_bins, _heavy_rows(most_bins, training_rows))
 
 
 def _heavy_rows(most_bins: int, training_rows: int) -> int:
     return -(-2 * training_rows // most_bins)
-
-
-def _answers(array: Expr, most_bins: int, heavy: int, dialect: Dialect) -> list[Expr]:
-    """The length; how many values are below the probed one, and how many are not above it; and
-    the value between its two neighbours. The search back ends once the value has proved heavy."""
-    length = sql.call("cardinality", array)
-    passed = dialect.quotient(sql.multiply(_PROBE, length), sql.value(most_bins))
-    place = sql.call("least", sql.add(passed, 1), length)
-    value, start = sql.item(array, place), sql.call("greatest", sql.subtract(place, heavy), 1)
-    first = sql.call("array_position", sql.items(array, start, place), value)
-    below = sql.subtract(sql.add(start, first), 2)
-    through = sql.call("width_bucket", value, array)
-    before, after = sql.item(array, below), sql.item(array, sql.add(through, 1))
-    return [length, below, through, before, value, after]
 
 
 def read_probes(rows: Sequence[Row], training_rows: int) -> list[Summary | None]:

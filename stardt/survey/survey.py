@@ -49,7 +49,7 @@ def survey(
     engine.begin(star.tables(dimensions), claim)
     check_not_key(star.definition)
     star, share = sampled(engine, star, sample) if sample else (star, 1)
-    plain = _checked(engine, star, dimensions)
+    plain = _checked(engine, star, dimensions, jobs)
     rows = (None if star.hashed else condense(engine, plain, dimensions)) or plain.definition
     if share == 1:
         _spread(engine, star, rows, jobs)
@@ -69,7 +69,9 @@ def survey(
     return Survey(rows, whole, features, share)
 
 
-def _checked(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> ResolvedStar:
+def _checked(
+    engine: Engine, star: ResolvedStar, dimensions: list[int], jobs: int | None
+) -> ResolvedStar:
     """The star, once its keys are checked, with all that it would compute at each pass stored."""
     definition, found = star.definition, star.found
     log.progress(f"Checking {log.counted(1 + len(dimensions), 'table')}")
@@ -79,7 +81,7 @@ def _checked(engine: Engine, star: ResolvedStar, dimensions: list[int]) -> Resol
     star = replace(star, definition=store_numbered(engine, definition) or definition)
     if found.roles.plain(dimensions):
         return star
-    return store_derived(engine, star, dimensions)
+    return store_derived(engine, star, dimensions, jobs)
 
 
 def _spread(engine: Engine, star: ResolvedStar, rows: Definition, jobs: int | None) -> None:

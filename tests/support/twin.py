@@ -262,10 +262,18 @@ class C45Twin(Id3Twin):
         whole = all(weight % 1 == 0 for _, _, weight in rows)
         self.cases_per_weight = 1 if whole else len(rows) / mass(rows)
         self.spared = [] if self.prune == "pessimistic" else self.shortest(root)[1]
-        self.collapse(root)
+        self.unless_spared(self.collapse, root)
         if self.prune != "none":
-            self.cut_back(root)
+            self.unless_spared(self.cut_back, root)
         return root
+
+    def unless_spared(self, pruning, root):
+        """Prune, and then put back the spared splits, but not the others below them."""
+        before = [(node, node.feature, node.children) for node in root.walk()]
+        pruning(root)
+        kept = {*self.spared, *(id(node) for node in root.walk() if node.children)}
+        for node, *split in before:
+            node.feature, node.children = split if id(node) in kept else (None, [])
 
     def shortest(self, node):
         """The bits of the subtree's shortest description, and the ids of the splits in that."""
@@ -285,8 +293,7 @@ class C45Twin(Id3Twin):
         return (bits, splits) if bits < as_leaf else (as_leaf, [])
 
     def cut(self, node):
-        if id(node) not in self.spared:
-            node.feature, node.children = None, []
+        node.feature, node.children = None, []
 
     def errors(self, node):
         return (mass(node.rows) - max(masses(node.rows).values())) * self.cases_per_weight

@@ -17,8 +17,8 @@ from sqlglot import exp
 
 from stardt import files, sql
 from stardt.engines.appending import rows_to_append
-from stardt.engines.base import MARK, Access, Engine, Row, Tracer, WorkTable
-from stardt.engines.catalog import TableName
+from stardt.engines.base import Access, Engine, Row, Tracer, WorkTable
+from stardt.engines.catalog import MARK, TableName
 from stardt.engines.duckdb.catalog import DuckDBCatalog, column_type
 from stardt.engines.duckdb.dialect import DuckDBDialect
 from stardt.engines.threads import side_by_side

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from stardt import sql
 from stardt.engines.dialect import DOUBLE, Costs, Dialect
+from stardt.engines.postgres.probing import probes
 from stardt.engines.postgres.transposition import transposed
 from stardt.sql import Expr, Operand
 from stardt.values import NUMBERS, ColumnType, Kind
@@ -140,6 +141,9 @@ class PostgresDialect(Dialect):
 
     def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
         return transposed(rows, words, block_rows, self)
+
+    def probes(self, rows: exp.Select, parts: int, reach: int) -> exp.Select:
+        return probes(rows, parts, reach, self)
 
     def extended(self, rows: Expr, kept: Sequence[str], new: Mapping[str, Expr]) -> exp.Select:
         alias = exp.TableAlias(this=sql.name("new"))

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from stardt import log, sql
-from stardt.engines.base import MARK, Access, Engine, Row, Share, Tracer, WorkTable
-from stardt.engines.catalog import TableName
+from stardt.engines.base import Access, Engine, Row, Share, Tracer, WorkTable
+from stardt.engines.catalog import MARK, TableName
 from stardt.engines.postgres import sharding
 from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, column_type
 from stardt.engines.postgres.connection import Server
@@ -230,8 +230,9 @@ class PostgresEngine(Engine):
         query: Callable[[Share | None], Expr],
         sources: Sequence[TableName],
         key: Sequence[str],
+        jobs: int | None,
     ) -> WorkTable:
-        count = min(self._server_jobs, MOST_AUTOMATIC_JOBS)
+        count = min(self._server_jobs, jobs or MOST_AUTOMATIC_JOBS)
         pages = max(self._storage[table].pages or 0 for table in sources)
         if count > 1 and pages >= PAGES_WORTH_SHARDING:
 
@@ -246,7 +247,7 @@ class PostgresEngine(Engine):
                 # No worker can read a temp table or call an unsafe function.
                 if self._plan(self.dialect.render(parts))["Node Type"] == "Gather":
                     return self.store(label, parts, key=key)
-        return super().store_by_key(label, query, sources, key)
+        return super().store_by_key(label, query, sources, key, jobs)
 
     @contextmanager
     def _with_settings(self, settings: Mapping[str, str]) -> Iterator[None]:

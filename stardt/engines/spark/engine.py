@@ -16,11 +16,11 @@ from stardt.engines.catalog import TableName
 from stardt.engines.spark import statements
 from stardt.engines.spark.catalog import SparkCatalog, column_type, columns_of
 from stardt.engines.spark.dialect import SparkDialect
+from stardt.engines.spark.failures import translated
 from stardt.engines.spark.padding import padded_in
 from stardt.engines.spark.publishing import Draft, put_in_place
 from stardt.engines.spark.runner import Runner, rows_of
 from stardt.engines.spark.scratch import Scratch
-from stardt.engines.spark.session import translated
 from stardt.engines.spark.snapshot import Snapshot
 from stardt.errors import InputError
 from stardt.sql import Expr

@@ -5,8 +5,7 @@ from contextlib import ExitStack
 
 from msgspec import Struct
 
-from stardt.engines.base import MARK
-from stardt.engines.catalog import TableName
+from stardt.engines.catalog import MARK, TableName
 from stardt.engines.spark.catalog import SparkCatalog
 from stardt.engines.spark.runner import Runner
 from stardt.engines.spark.statements import append, drop, rename

@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from stardt.engines.base import Row
-from stardt.engines.spark.session import THREADS, open_session, translated
+from stardt.engines.spark.failures import THREADS, translated
+from stardt.engines.spark.session import open_session
 from stardt.engines.threads import side_by_side
 
 STATEMENTS_AT_ONCE = 8

@@ -13,8 +13,9 @@ from typing import Any
 from stardt import log, names
 from stardt.engines.catalog import TableName
 from stardt.engines.spark.catalog import SparkCatalog
+from stardt.engines.spark.failures import translated
 from stardt.engines.spark.runner import Runner
-from stardt.engines.spark.session import observed, translated
+from stardt.engines.spark.session import observed
 from stardt.engines.spark.statements import count_rows, drop, render
 from stardt.errors import DatabaseError
 

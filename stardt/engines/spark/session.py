@@ -3,23 +3,17 @@
 A clone starts with the caller's settings and temporary views, and what is done to it stays in it.
 """
 
-import logging
 import os
-import re
 import shutil
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Any
 
-from stardt.errors import DatabaseError, InputError, StardtError
-
-THREADS = "stardt-spark"  # how the names of the threads that call Spark begin
+from stardt.engines.spark.failures import quieten, translated
+from stardt.errors import InputError, StardtError
 
 _RETRIES = 4  # about four seconds; pyspark would wait ten minutes for a server that is not there
-_BAD_INPUT = ("0A", "22", "42")  # classes of SQLSTATE
 _SETTINGS = {
     # What the SQL means.
     "spark.sql.ansi.enabled": "true",
@@ -49,7 +43,7 @@ def open_session(source: Any, undo: ExitStack) -> Any:
         with translated("copy the session"):
             session = _clone(source, undo)
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        _quieten(name)
+        quieten(name)
     with translated("change the session's settings"), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # that one of them is deprecated
         for setting, value in _SETTINGS.items():
@@ -127,31 +121,3 @@ def observed(frame: Any) -> tuple[Any, Any]:
     observation = import_module(f"{package}.observation").Observation()
     rows = import_module(f"{package}.functions").expr("count(*) AS rows")
     return frame.observe(observation, rows), observation
-
-
-def _quieten(name: str) -> None:
-    """pyspark prints each error that it raises, with the JVM's stack."""
-    from pyspark.logger import PySparkLogger
-
-    PySparkLogger.getLogger(name).addFilter(_is_callers)
-
-
-def _is_callers(_: logging.LogRecord) -> bool:
-    return not threading.current_thread().name.startswith(THREADS)
-
-
-@contextmanager
-def translated(statement: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if type(error).__module__.partition(".")[0] not in ("pyspark", "py4j", "grpc"):
-            raise
-        text = str(getattr(error, "java_exception", error))
-        state = re.search(r"SQLSTATE: (\w\w)", text)
-        kind = InputError if state and state[1] in _BAD_INPUT else DatabaseError
-        details = re.search(r'details = "(.+)"', text)  # of gRPC
-        line = details[1] if details else text.strip().splitlines()[0]
-        failure = kind(f"Spark: {line.partition(' SQLSTATE: ')[0]}")
-        failure.add_note(statement)
-        raise failure from error

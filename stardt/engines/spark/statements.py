@@ -3,8 +3,7 @@
 from sqlglot import exp
 
 from stardt import sql
-from stardt.engines.base import MARK
-from stardt.engines.catalog import TableName
+from stardt.engines.catalog import MARK, TableName
 from stardt.engines.spark.dialect import SparkDialect
 
 render = SparkDialect().render

@@ -9,6 +9,7 @@ from stardt import log, names
 from stardt.engines.base import Engine
 from stardt.engines.catalog import Column, Table
 from stardt.errors import InputError
+from stardt.star import Place
 from stardt.star.definition import Definition
 from stardt.star.derived.categories import find_categories, reading
 from stardt.star.derived.checks import check_derived, check_types
@@ -18,6 +19,7 @@ from stardt.star.derived.instants import DATES
 from stardt.star.derived.leaks import find_late, find_leaks
 from stardt.star.derived.naming import Inputs, summaries_of
 from stardt.star.discovery import Discovery
+from stardt.star.patterns import matching
 from stardt.star.roles import ROOT, Age, Children, Field, Role, Versions
 from stardt.star.selection import (
     EXCLUDED,
@@ -26,9 +28,7 @@ from stardt.star.selection import (
     SUMMARY,
     Candidate,
     Lists,
-    Place,
     Selection,
-    matching,
     roles_left_out,
     select_features,
     unlike_categories,

@@ -4,12 +4,15 @@ from msgspec import Struct, field
 from sqlglot import exp
 
 from stardt.engines.base import Engine
+from stardt.star import Place
+from stardt.star.binding import Binder
 from stardt.star.definition import Definition
 from stardt.star.derived.calendars import find_disguised, is_date_key
 from stardt.star.derived.family import Family
-from stardt.star.expressions import Binder, parse
+from stardt.star.expressions import parse
+from stardt.star.patterns import patterns_of
 from stardt.star.roles import ROOT
-from stardt.star.selection import KEY_IN_TARGET, Lists, Place, patterns_of, roles_left_out
+from stardt.star.selection import KEY_IN_TARGET, Lists, roles_left_out
 
 
 class Leaks(Struct, frozen=True):
@@ -78,8 +81,8 @@ def find_late(engine: Engine, family: Family, star: Definition, lists: Lists) ->
     times = [time for time in (moment.expression.bare_column, *family.times.values()) if time]
     past = {(time.role, time.column) for time in times}
     patterns = patterns_of(found)
-    safe = {role for text in lists.include for role in patterns.roles(text)}
-    safe |= {role for time in times for role in family.way(time.role)}
+    included = {role for text in lists.include for role in patterns.roles(text)}
+    on_the_way = {role for time in times for role in family.way(time.role)}
     late, columns = {}, set(disguised.columns)
     for role, own in enumerate(found.roles):
         parent = found.roles.parent(role)
@@ -93,8 +96,10 @@ def find_late(engine: Engine, family: Family, star: Definition, lists: Lists) ->
         ]
         if role in family.times or not dates:
             continue
-        if role in safe or past & {*dates}:  # this date has come, however its row spells it
+        if role in included or past >= {*keys}:  # this date has come, however its row spells it
             columns -= {*dates, *((role, name) for name in found.tables[role].columns)}
+        elif role in on_the_way or past & {*dates}:  # its row may hold later dates too
+            columns -= {*dates}
         else:
             late[role] = f"its key {dates[0][1]} may be after --as-of"
             columns.update(dates)

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stardt import log, names
-from stardt.engines.base import MARK
 from stardt.engines.catalog import Catalog, Table, TableName
 from stardt.errors import StardtError
 from stardt.star import naming
@@ -80,10 +79,9 @@ def _by_names(
             if naming.likeness(name, column, target.name, key)
             if not naming.is_own_key(table, column) and not {*target.columns} <= {*table.columns}
         )
-        # Our own scores would leak the target.
-        if (link := next(links, None)) and "prediction" not in table.columns:
+        link = next(links, None)
+        if link and not (naming.holds_scores(table) or catalog.is_ours(name)):
             target, column, key = link
-            if not (catalog.comment(name)[1] or "").startswith(MARK):
-                offer = Offer.of(table, names.quoted_if_needed(name.name), [target.name.name])
-                join = join_text(name, target.name, [(column, key)], name.schema, dialect)
-                yield replace(offer, join=join)
+            offer = Offer.of(table, names.quoted_if_needed(name.name), [target.name.name])
+            join = join_text(name, target.name, [(column, key)], name.schema, dialect)
+            yield replace(offer, join=join)

@@ -11,10 +11,10 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import Catalog, Table, TableName
 from stardt.errors import InputError
 from stardt.log import counted
+from stardt.star.binding import Binder
 from stardt.star.derived.instants import DATES
 from stardt.star.derived.offers import Offer
 from stardt.star.discovery import Discovery
-from stardt.star.expressions import Binder
 from stardt.star.resolve import checked_type
 from stardt.star.roles import Field, Moment, Roles
 

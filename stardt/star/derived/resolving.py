@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.errors import InputError
+from stardt.star.binding import Binder
 from stardt.star.definition import Definition
 from stardt.star.derived import options
 from stardt.star.derived.choosing import Chooser
 from stardt.star.derived.family import Family
 from stardt.star.derived.versions import with_versions
 from stardt.star.discovery import Discovery, check_joins_used
-from stardt.star.expressions import Binder
 from stardt.star.links import Link
 from stardt.star.resolve import StarSpec
 from stardt.star.roles import ROOT

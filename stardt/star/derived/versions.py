@@ -45,8 +45,8 @@ def with_versions(engine: Engine, found: Discovery, valid: Mapping[TableName, st
 
 
 def _with_last_unit(engine: Engine, roles: Roles, role: int) -> Versions:
-    """Where most versions end a day or a second before the next starts, and none any later, TO is
-    the last one in force."""
+    """Where most versions end a day or a second before the next starts, TO is the last one in
+    force. One that ends any later is then refused as an overlap."""
     versions, own = roles[role].derived, roles[role]
     assert isinstance(versions, Versions)
     start, end = period(roles, role, engine.dialect)
@@ -55,10 +55,10 @@ def _with_last_unit(engine: Engine, roles: Roles, role: int) -> Versions:
     gaps = sql.select({"gap": sql.subtract(following, end)}, roles.table(role), where=keyed)
     gap = sql.column("gap")
     exactly = (sql.count(sql.equal(gap, engine.dialect.double(unit))) for unit in _UNITS)
-    measures = [sql.call("min", gap), sql.count(sql.not_null(gap)), *exactly]
-    [(least, pairs, *counts)] = engine.rows(sql.select(measures, gaps))
+    measures = [sql.count(sql.not_null(gap)), *exactly]
+    [(pairs, *counts)] = engine.rows(sql.select(measures, gaps))
     for (unit, word), count in zip(_UNITS.items(), counts, strict=True):
-        if least == unit and 2 * count > pairs:
+        if 2 * count > pairs:
             log.remark(
                 f"Versions of {own.table.name} end a {word} before the next starts, so "
                 f"{versions.end[0]} is taken as the last {word} in force."

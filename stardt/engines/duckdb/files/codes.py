@@ -13,6 +13,7 @@ MOST_LOOKED_AT = 100_000
 
 _CHANGEABLE = r"[-+]?\d+(?:[.,]\d*)?|(?i:true|false)"
 _NEEDLESS = ((r"^\+?(-?)0*(\d)", r"\1\2"), (r"[.,]0*$|([.,]\d*[1-9])0+$", r"\1"))
+_THOUSANDS = r"\d{1,3}[.,]000"
 _ROUNDED = r"\d(?:[.,]\d+)?[eE]\+\d\d"  # as a spreadsheet saves a long number
 
 
@@ -43,7 +44,8 @@ class Codes:
                 remarks.append(f"{rivals}; if it was saved as numbers, they have become one")
             for cell in new:
                 gained_point = re.fullmatch(rf"{re.escape(known[0])}[.,]0+", cell)
-                if len(known) == 1 and (gained_point or (len(held) == 1 and not intact)):
+                likely = gained_point or (len(held) == 1 and not intact)
+                if len(known) == 1 and likely and not re.fullmatch(_THOUSANDS, cell):
                     restored[cell] = known[0]
                 else:
                     remarks.append(f'holds "{cell}", which is not taken for "{known[0]}"')

@@ -193,8 +193,8 @@ def _drop_repeated_header(engine: DuckDBEngine, layout: Layout, shown: str) -> N
         if name
     )
     delete = exp.Delete(this=sql.table(_TEXT, "temp"), where=exp.Where(this=is_header))
-    words = [name for name in layout.header if is_word(name)]  # 0, 1, 2 may be a row as well
-    if len(words) > 1 and (dropped := engine.rows(delete)[0][0]):
+    letters = "".join(filter(is_word, layout.header))  # y, 0, 1 may be a row as well
+    if min(len(letters), len(layout.header)) > 1 and (dropped := engine.rows(delete)[0][0]):
         log.remark(f"{shown}: passed over {log.counted(dropped, 'repeat')} of the header.")
 
 
