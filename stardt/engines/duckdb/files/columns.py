@@ -123,7 +123,10 @@ class Cells:
         )
         plain = sql.negate(sql.call("contains", self.cell, sql.string("e")))
         longer = sql.greater(sql.call("strlen", digits), DOUBLE_DIGITS)
-        found = sql.select([1], self._table, where=sql.all_of([long, plain, longer]), limit=1)
+        # A quick test, which spares most doubles the slow one.
+        maybe = sql.call("regexp_matches", self.cell, sql.string(f"[1-9].{{{DOUBLE_DIGITS}}}"))
+        where = sql.case([(sql.all_of([long, maybe]), sql.all_of([plain, longer]))])
+        found = sql.select([1], self._table, where=where, limit=1)
         if not self._engine.rows(found):
             return FRACTIONS
         sides = (
@@ -204,8 +207,9 @@ class Cells:
         if spelling := reading.spelling:
             value = spelling.read(self.cell)
             return sql.case([(spelling.test(self.cell), value)]) if reading.missing else value
-        text = sql.call("nfc_normalize", sql.call("trim", self.cell))
-        present = sql.call("nullif", text, sql.string(""))
+        tidy = sql.call("regexp_full_match", self.cell, sql.string("[!-~]([ -~]*[!-~])?"))
+        text = sql.call("nfc_normalize", sql.call("trim", self.cell))  # slow, so only if need be
+        present = sql.case([(tidy, self.cell)], sql.call("nullif", text, sql.string("")))
         empty = sql.equal(self.cell, sql.string(""))
         return present if quotes_all else sql.case([(empty, sql.string(""))], present)
 

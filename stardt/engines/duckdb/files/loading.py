@@ -187,11 +187,14 @@ def _places(layout: Layout) -> list[str]:
 def _drop_repeated_header(engine: DuckDBEngine, layout: Layout, shown: str) -> None:
     """Files that were joined end to end have it again, each perhaps after a byte-order mark."""
     padding = sql.string(f' "{BYTE_ORDER_MARK}')
-    is_header = sql.all_of(
-        sql.equal(sql.call("trim", sql.column(place), padding.copy()), sql.string(name))
+    named = [
+        (sql.column(place), sql.string(name))
         for place, name in zip(_places(layout), layout.header, strict=True)
         if name
-    )
+    ]
+    same = sql.all_of(sql.equal(sql.call("trim", c, padding.copy()), name) for c, name in named)
+    # To trim every cell would be slow.
+    is_header = sql.case([(sql.all_of(sql.call("contains", *pair) for pair in named[:1]), same)])
     delete = exp.Delete(this=sql.table(_TEXT, "temp"), where=exp.Where(this=is_header))
     letters = "".join(filter(is_word, layout.header))  # y, 0, 1 may be a row as well
     if min(len(letters), len(layout.header)) > 1 and (dropped := engine.rows(delete)[0][0]):
