@@ -1,4 +1,3 @@
-import logging
 import os
 import secrets
 
@@ -43,8 +42,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture
-def caplog(caplog):
-    caplog.handler.setFormatter(logging.Formatter())  # importing pyspark makes it write JSON
+def caplog(caplog, monkeypatch):
+    """Its `text` is the bare messages, since pyspark's loggers make pytest's handler write JSON."""
+    monkeypatch.setattr(type(caplog), "text", property(lambda log: "\n".join(log.messages)))
     return caplog
 
 
