@@ -48,8 +48,10 @@ def status(page):
 
 
 def executors_of(worker):
+    """Its children may also include a shell that launched it."""
     threads = Path(f"/proc/{worker.pid}/task").glob("*/children")
-    return [int(pid) for thread in threads for pid in thread.read_text().split()]
+    children = (int(pid) for thread in threads for pid in thread.read_text().split())
+    return [pid for pid in children if b"Executor" in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 def test_the_cluster_loses_a_worker_midway_and_gives_duckdbs_tree(duck, tmp_path):
