@@ -332,3 +332,15 @@ def test_a_data_frames_odd_columns_and_names_do_no_harm(caller):
     assert model.nodes()[1]["condition"] == "f.${e} <= 20"
     with pytest.raises(stardt.InputError, match="would hide"):
         model.predict(star, into="f", keep="n")
+
+
+def test_small_integers_come_back_from_their_words(spark):
+    values = {"tinyint": [-128, -1, 0, 5, 127], "smallint": [-32768, -1, 0, 256, 32767]}
+    typed = [(value, kind) for kind, some in values.items() for value in some]
+    columns = {f"c{i}": sql.cast(*pair) for i, pair in enumerate([*typed, (2**40, "bigint")])}
+    sent = []
+    with connect(spark.source, Access.WORK, lambda text, _: sent.append(text)) as engine:
+        table = engine.store("small", sql.select(columns))
+        rows = engine.rows(sql.select([sql.everything()], table.sql()))
+    assert rows == [(*values["tinyint"], *values["smallint"], 2**40)]
+    assert any("stardt_word_1" in text for text in sent)

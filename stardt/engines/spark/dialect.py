@@ -56,7 +56,9 @@ class SparkDialect(Dialect):
         most_parts=1,
         nodes_by_case=32,
     )
-    whole_types = frozendict({"integer": 2**31, "bigint": 2**63})  # Parquet has none shorter
+    whole_types = frozendict(
+        {"tinyint": 2**7, "smallint": 2**15, "integer": 2**31, "bigint": 2**63}
+    )
     updates_in_place = False
     columnar = False
     inner_joins_pay = False

@@ -17,6 +17,7 @@ from stardt.engines.spark import statements
 from stardt.engines.spark.catalog import SparkCatalog, column_type, columns_of
 from stardt.engines.spark.dialect import SparkDialect
 from stardt.engines.spark.failures import translated
+from stardt.engines.spark.packing import FEWEST_COLUMNS, Words
 from stardt.engines.spark.padding import padded_in
 from stardt.engines.spark.publishing import Draft, put_in_place
 from stardt.engines.spark.runner import Runner, rows_of
@@ -88,12 +89,19 @@ class SparkEngine(Engine):
         self, label: str, *queries: Expr, key: Sequence[str] = (), bits: Sequence[str] = ()
     ) -> WorkTable:
         [query] = queries
+        names = tuple(query.named_selects)  # type: ignore[attr-defined]
         table, statement = self._scratch.reserve(label), self._render(query)
-        rows = self._scratch.fill(table, statement)
+        words = self._runner.run(statement, Words) if len(names) > FEWEST_COLUMNS else None
+        if words and len(words.fields) >= FEWEST_COLUMNS:
+            rows = self._scratch.fill(table, self._render(words.packed(query)))
+            unpacked = statements.render(words.unpacked(table))
+            self._stand_ins[table] = self._scratch.view("words", unpacked)
+        else:
+            rows = self._scratch.fill(table, statement)
         self._snapshot.check([statement])
         if self.catalog.padded:
             self.catalog.padded[table] = padded_in(query, self.catalog.padded)
-        return WorkTable(table.name, table.schema, tuple(query.named_selects), rows)  # type: ignore[attr-defined]
+        return WorkTable(table.name, table.schema, names, rows)
 
     def release(self, table: WorkTable) -> None:
         self._scratch.release(table.table_name)

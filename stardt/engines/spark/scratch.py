@@ -12,7 +12,7 @@ from typing import Any
 
 from stardt import log, names
 from stardt.engines.catalog import TableName
-from stardt.engines.spark.catalog import SparkCatalog
+from stardt.engines.spark.catalog import TEMPORARY, SparkCatalog
 from stardt.engines.spark.failures import translated
 from stardt.engines.spark.runner import Runner
 from stardt.engines.spark.session import observed
@@ -53,6 +53,12 @@ class Scratch:
         """Whatever has this name at the end of the session is dropped."""
         self._held[table := TableName(schema or self.schema, self.new_name(label))] = kind
         return table
+
+    def view(self, label: str, query: str) -> TableName:
+        """A temporary one, which ends with the session."""
+        view = TableName(TEMPORARY, self.new_name(label))
+        self._runner.run(query, lambda frame: frame.createTempView(view.name))
+        return view
 
     def fill(self, table: TableName, query: str) -> int:
         """Make a table of the query's rows, and count them."""

@@ -15,7 +15,7 @@ from sqlglot import TokenType
 
 from stardt import log, sql
 from stardt.engines.catalog import TableName
-from stardt.engines.spark.catalog import TEMPORARY, SparkCatalog, columns_of
+from stardt.engines.spark.catalog import SparkCatalog, columns_of
 from stardt.engines.spark.runner import Runner
 from stardt.engines.spark.scratch import Scratch
 from stardt.engines.spark.statements import all_rows, render
@@ -63,8 +63,7 @@ class Snapshot:
             copy = self._scratch.reserve("copy")
             self._scratch.fill(copy, render(sql.select(kept, table.sql())))
             return copy
-        view = TableName(TEMPORARY, self._scratch.new_name("files"))
-        self._runner.run(all_rows(table), lambda frame: frame.createTempView(view.name))
+        view = self._scratch.view("files", all_rows(table))
         if "Partition Provider" in details:
             self._partitioned[table] = view, self._files(view)
         return view
