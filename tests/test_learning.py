@@ -203,7 +203,8 @@ def test_statements_grow_with_depth_and_not_with_nodes_or_features(db, strategy)
     deep, deep_splits = statements(None, 10)
     assert wide - few < 13  # for 26 more features
     assert deep_splits - shallow_splits > 60
-    assert deep - wide <= 6 * 2 * 6  # levels, tables, statements
+    each = 10 if db.name == "spark" else 6  # which counts the rows of every table that it writes
+    assert deep - wide <= 6 * 2 * each  # levels, tables, statements
 
 
 def test_bitmaps_are_laid_out_again_far_down_a_deep_tree(db, monkeypatch):

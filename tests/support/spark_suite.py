@@ -14,13 +14,18 @@ GAPS = {
         "test_indexes.py|test_index_faults.py|test_an_index_|bitmap|test_weather_has_wekas",
     ],
     "Spark cannot list first columns quickly": ["test_prefixed_names_and_keys_of_two_columns"],
-    "a demo needs foreign keys": ["test_demo.py"],
+    "a demo needs foreign keys": [
+        "test_demo.py",
+        "spark-docs/(cli|ensembles|evaluation|guide|indexes|model-file|python|report|scoring)",
+        "spark-docs/trees",
+    ],
+    "Spark has no times of day, and no intervals of months and days": [r"spark-(time|interval)\b"],
     "these find their child tables by declared keys": [
         "test_churn.py|test_on_berka_loans|test_inspect_lists_child|test_children.py::test_bad_",
     ],
     "these rely on declared keys": [
         "test_a_view_as_the_root|test_from_inspect_to_extract|test_bad_scoring_input",
-        "test_spec.py::test_inspect_writes_a_spec",
+        "test_spec.py::test_inspect_writes_a_spec|test_cli.py::test_bad_training_input",
     ],
     "the test's own SQL is not Spark's": [
         "test_children.py::test_the_leaves|test_the_task_is_said_aloud",
