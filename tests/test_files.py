@@ -457,3 +457,11 @@ def test_a_repeated_header_of_one_word_and_years_is_no_row(tmp_path):
     part = "name,2022,2023,2024\na,1,2,3\nb,4,5,6\n"
     star = stardt.Star(saved(tmp_path, part * 2), target="name")
     assert stardt.DecisionTree().fit(star).classes == ["a", "b"]
+
+
+def test_a_restored_key_takes_those_that_refer_to_it_along(tmp_path):
+    saved(tmp_path, "k,y\n" + "1234,a\nA1,b\n" * 5, "t.csv")
+    saved(tmp_path, "k,u\n1234,1\nA1,2\n", "d.csv")
+    saved(tmp_path, "k,v\n01234,1\nA1,2\n", "e.csv")
+    [d] = stardt.Star(tmp_path, "t", "y", join=["t.k = d.k", "d.k = e.k"]).inspect().root.dimensions
+    assert (d.orphans, d.dimensions[0].orphans) == (0, 0)

@@ -168,6 +168,10 @@ class FileCatalog(DuckDBCatalog):
                 self._readings[table][column] = Reading(doubt=doubt)
             elif isinstance(known, frozenset):
                 codes.remark_if_all_new(self._engine, table, column, known, path.name)
+        if held and held.changed:  # keys that matched the old spelling must follow it
+            for other in list(self._loaded):
+                for key in [k for k, to in self._known[other].items() if to == (table, column)]:
+                    self._restore(other, key)
 
     def as_stored(self, typed: str) -> str:
         """A CSV file's accents are composed as it is read, and a Parquet file's are not."""

@@ -25,6 +25,7 @@ class Codes:
     ) -> None:
         self._engine, self._table, self._column = engine, table, column
         self._known, self._whose = known, whose
+        self.changed = False
 
     def restore(self, shown: str, writable: bool) -> str | None:
         """Give codes their known spelling. Return why the column is unclear, if it is."""
@@ -113,6 +114,7 @@ class Codes:
         pairs = sql.join(sql.subquery(sql.select(lists), "pairs"), same)
         change = {self._column: sql.column(CODE, "pairs")}
         self._engine.execute(sql.update(self._table.sql("own"), change, pairs))
+        self.changed = True
 
 
 def remark_if_all_new(
