@@ -444,3 +444,15 @@ def test_a_child_may_be_dated_by_its_dimension(db):
     sold = [product for order, _, product, _ in shop.rows["line"] if order in early]
     assert [found[i]["count(line)"] for i in range(5)] == list(map(sold.count, range(5)))
     assert "days_since_last(line)" in found[0]
+
+
+def test_a_key_with_no_hash_is_not_joined_in_nested_loops(postgres):
+    postgres.run("""
+        CREATE TABLE t AS SELECT i::money AS id, i % 2 AS y FROM generate_series(1, 50000) AS s(i);
+        CREATE TABLE c AS SELECT id AS t_id, DATE '2024-01-01' AS day FROM t WHERE y = 1""")
+    with postgres.engine("-c statement_timeout=20s") as engine:  # which such a loop would pass
+        options = {"schema": postgres.schema, "join": "c.t_id = t.id", "children": "c=day"}
+        star = stardt.Star(engine, "t", "y", key="id", as_of="2024-02-01", **options)
+        model = grow(star)
+        assert model.nodes()[1]["feature"] is None
+        assert model.evaluate(star).accuracy == 1

@@ -111,6 +111,9 @@ class Engine(ABC):
     def expect_long_joins(self) -> None:  # noqa: B027 (most engines need not be told)
         """After `begin`: no join is to read one side again for each row of the other."""
 
+    def expect_key(self, declared: str) -> None:  # noqa: B027 (likewise)
+        """A link will compare values of this type."""
+
     def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
         """For each connection, the test for its part of the root's rows.
 

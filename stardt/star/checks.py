@@ -36,6 +36,8 @@ def check_links(
     """Refuse a referenced key that is not unique, as it would multiply the root's rows."""
     dimensions = list(dimensions)
     for role in dimensions:
+        for name in roles[role].foreign_key:
+            engine.expect_key(tables[roles.parent(role)].columns[name].declared)
         if not roles[role].computed:
             check_clear(
                 engine.catalog, roles, ((roles.parent(role), c) for c in roles[role].foreign_key)

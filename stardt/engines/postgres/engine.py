@@ -42,6 +42,7 @@ _PAGE_BYTES, _ROWS_A_PAGE = 8192, 100
 _UNSHARED_SCANS = frozendict(
     dict.fromkeys(["min_parallel_table_scan_size", "min_parallel_index_scan_size"], "4TB")
 )
+_UNHASHED = ("money", "bit(", "bit varying", "tsvector", "tsquery")  # types that can only be sorted
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _BEGIN_LATEST = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
@@ -60,6 +61,7 @@ class PostgresEngine(Engine):
         self._root: TableName | None = None
         self._root_pages = 0
         self._server_jobs = 1
+        self._keys_hash = True
         self._callers_settings: list[Row] = []
         self._made: list[WorkTable] = []
         self._emptied: list[WorkTable] = []
@@ -109,6 +111,8 @@ class PostgresEngine(Engine):
         if locked := [self._name(table) for table, its in self._storage.items() if its.lockable]:
             statements.insert(0, f"LOCK TABLE {', '.join(locked)} IN ACCESS SHARE MODE {waiting}")
         statements.append(QUERIES["work_settings" if self.access.works else "scoring_settings"])
+        if not self._keys_hash:
+            statements.append(QUERIES["merge_joins_only"])
         if self.access is Access.READ:
             statements.append("SET LOCAL transaction_read_only = on")
         return ";\n".join(statements)
@@ -201,7 +205,13 @@ class PostgresEngine(Engine):
         return declared, column_type(*base)
 
     def expect_long_joins(self) -> None:
-        self._crew.everywhere(QUERIES["hash_joins_only"])
+        self._crew.everywhere(QUERIES["hash_joins_only" if self._keys_hash else "merge_joins_only"])
+
+    def expect_key(self, declared: str) -> None:
+        if declared.startswith(_UNHASHED):
+            self._keys_hash = False
+            if self._storage:  # it has begun
+                self.expect_long_joins()
 
     def shards(self, alias: str, varied: Sequence[Expr] = ()) -> list[Expr | None]:
         count = len(self._crew.connections)

@@ -173,11 +173,16 @@ FROM pg_settings WHERE name = 'work_mem'
 -- Working tables have no indexes and few statistics, so any other plan is a wrong guess.
 SELECT set_config('enable_mergejoin', 'off', true), set_config('enable_nestloop', 'off', true)
 
+-- name: merge_joins_only
+-- Keys such as money have no hash, so any other join would compare them pair by pair.
+SELECT set_config('enable_sort', 'on', true), set_config('enable_mergejoin', 'on', true),
+       set_config('enable_hashjoin', 'off', true), set_config('enable_nestloop', 'off', true)
+
 -- name: current_settings
 SELECT name, setting FROM pg_settings WHERE name IN (
     'standard_conforming_strings', 'extra_float_digits', 'jit', 'client_connection_check_interval',
     'work_mem', 'enable_sort', 'default_statistics_target', 'enable_mergejoin', 'enable_nestloop',
-    'enable_incremental_sort', 'application_name', 'parallel_tuple_cost'
+    'enable_incremental_sort', 'enable_hashjoin', 'application_name', 'parallel_tuple_cost'
 )
 
 -- name: restore
