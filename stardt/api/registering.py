@@ -15,6 +15,7 @@ from stardt.model import file, scoring
 from stardt.model.tree import Fitted
 from stardt.registry import routines, templates
 from stardt.registry.models import Reference, check_name, fetch
+from stardt.registry.nodes import nodes_of
 from stardt.registry.templates import Stored
 from stardt.sql import Expr
 from stardt.star.identity import Identity
@@ -52,7 +53,7 @@ def _options(star: Star, learner: Learner, model: Fitted) -> Stored:
 def register(engine: Engine, model: Fitted, name: str, spec: Stored, seconds: float) -> Reference:
     """Add a version, within the session's transaction."""
     log.progress(f"Registering {name}")
-    here, nodes = locate(engine, model, StarSpec()), templates.nodes_of(model)
+    here, nodes = locate(engine, model, StarSpec()), nodes_of(model)
     columns = {
         "seconds": seconds,
         "rows": model.rows,

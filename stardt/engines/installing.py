@@ -37,14 +37,13 @@ def run_install(source: object, statement: str) -> None:
 
     if connection.nested:
         script = f"SAVEPOINT stardt; {statement} RELEASE stardt"
-        undo = "ROLLBACK TO stardt; RELEASE stardt"
     else:
-        script, undo = as_script(statement), "ROLLBACK"
+        script = as_script(statement)
     try:
         run(script)
     except StardtError:
         if connection.alive:
-            run(undo)
+            run(connection.undo)
         raise
     finally:
         connection.close()

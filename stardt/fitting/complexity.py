@@ -22,9 +22,7 @@ class Pricing:
             self.risk = max(float(units.error(root.stats)), units.resolution)
         else:
             self.risk = (
-                complexity.errors(root)
-                if by_errors
-                else float(impurity(root.stats, TERMS[settings.criterion]))
+                root.errors if by_errors else float(impurity(root.stats, TERMS[settings.criterion]))
             )
         alpha = float(root.stats[MASS].sum()) / (units.step**2 if units else 1)
         self.prices = {"cp": self.risk, "ccp_alpha": alpha}  # that a value of 1 stands for

@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 import numpy as np
 from msgspec import Struct
 
-from stardt.counts import MASS, Floats
+from stardt.counts import Floats
 from stardt.learning.nodes import Node
 
 _TIE = 1e-9  # of two prices, relative to the greater
@@ -27,12 +27,8 @@ def impurity_saved(node: Node) -> float:
     return max(node.split.gain, 0)
 
 
-def errors(node: Node) -> float:
-    return float(node.stats[MASS].sum() - node.stats[MASS].max())
-
-
 def errors_saved(node: Node) -> float:
-    return errors(node) - sum(map(errors, node.children))
+    return node.errors - sum(child.errors for child in node.children)
 
 
 class Subtree(Struct, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 from msgspec import Struct, field
 
-from stardt.counts import ROWS, Integers, Split
+from stardt.counts import MASS, ROWS, Integers, Split
 
 
 class Node(Struct, eq=False):
@@ -23,6 +23,11 @@ class Node(Struct, eq=False):
     @property
     def rows(self) -> int:
         return int(self.stats[ROWS].sum())
+
+    @property
+    def errors(self) -> float:
+        """The mass outside its heaviest class."""
+        return float(self.stats[MASS].sum() - self.stats[MASS].max())
 
     def walk(self) -> Iterator[Node]:
         """Each node before its children, and those in order."""

@@ -30,8 +30,8 @@ def prune(root: Node, settings: Settings, features: int, cases_per_mass: float) 
             lambda node, split: 1 + math.log2(features) + _test_bits(split, cases(node).sum()),
         )
 
-    def cut_by(errors: Callable[[Floats], float], margin: float) -> None:
-        paying = _paying(root, lambda node: errors(cases(node)), lambda *_: 0, margin)
+    def cut_by(errors: Callable[[Node], float], margin: float) -> None:
+        paying = _paying(root, errors, lambda *_: 0, margin)
         _keep(root, paying | spared)
 
     if settings.prune == "mdl":
@@ -40,9 +40,9 @@ def prune(root: Node, settings: Settings, features: int, cases_per_mass: float) 
     # To count errors is to miss a split that only makes a rare class much likelier.
     spared = informative() if settings.traits.c45 and settings.prune != "pessimistic" else set()
     if settings.traits.c45:  # it drops a subtree that corrects no training row, even unpruned
-        cut_by(lambda counts: counts.sum() - counts.max(), _ROUNDING)
+        cut_by(lambda node: node.errors * cases_per_mass, _ROUNDING)
     if settings.prune in ("pessimistic", BOTH):
-        cut_by(_likely_errors, _ERROR_MARGIN)
+        cut_by(lambda node: _likely_errors(cases(node)), _ERROR_MARGIN)
 
 
 def prune_regression(root: Node, units: Units, features: int, cases_per_mass: float) -> None:

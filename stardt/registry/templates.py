@@ -18,7 +18,6 @@ from stardt.engines.base import Engine
 from stardt.engines.catalog import TableName
 from stardt.engines.dialect import Dialect
 from stardt.model import scoring
-from stardt.model.formats import node_records, rule
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
 from stardt.star.checks import is_unmatched
@@ -99,21 +98,6 @@ def _moment(roles: Roles, dialect: Dialect) -> Expr:
     if joins := roles.joins(roles.moment.expression.roles):
         moment = sql.subquery(sql.select([moment], sql.select([1]), joins=joins))
     return exp.alias_(moment, LINKED_MOMENT, copy=False)
-
-
-def nodes_of(model: Fitted) -> list[Stored]:
-    """The rows of stardt.nodes and stardt.rules."""
-    records: list[Stored] = []
-    members = [model.member(tree) for tree in range(len(model.trees))]
-    for record in node_records(model):
-        counts = {label: record.pop(f"count_{label}") for label in model.classes}
-        leads = (
-            None
-            if record["feature"]
-            else rule(members[int(record["tree"] or 0)], int(record["node"] or 0))
-        )
-        records.append({**record, "counts": counts, "rule": leads})
-    return records
 
 
 def source(

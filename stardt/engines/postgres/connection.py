@@ -38,6 +38,11 @@ class Connection:
         return not self._driver.closed
 
     @property
+    def undo(self) -> str:
+        """The statement that ends stardt's part of a transaction, and keeps none of it."""
+        return "ROLLBACK TO stardt; RELEASE stardt" if self.nested else "ROLLBACK"
+
+    @property
     def settings(self) -> dict[str, str]:
         """Those of libpq's settings that say where and as whom it is connected, less defaults."""
         info = self._driver.info

@@ -97,8 +97,7 @@ class Crew:
         self.connections.remove(connection)
         try:
             if in_transaction and connection.alive:
-                undo = "ROLLBACK TO stardt; RELEASE stardt" if connection.nested else "ROLLBACK"
-                self.run(connection, undo)
+                self.run(connection, connection.undo)
         except StardtError:
             if connection.alive:  # a lost connection has been rolled back by the server
                 raise
