@@ -168,6 +168,8 @@ def feature_code(
     low = feature.bins.low
     if feature.positions:
         if not feature.bins.categorical or len(low) <= MOST_SEARCHED_CATEGORIES:
+            if (low == feature.bins.high).all():
+                return dialect.value_code(value, low, rows), []
             return dialect.bin_code(value, np.append(-np.inf, low[1:]), rows), []
         listed = dialect.numbers(low)
     elif len(low) <= dialect.inline_categories:

@@ -55,14 +55,11 @@ def _count(
         min(MOST_PACKED_GROUPS // at_once, rows // FEWEST_ROWS_A_GROUP // groups),
     )
     group = sql.add(sql.multiply(sql.column(NODE), layout.classes), sql.column(LABEL))
+    sizes = np.array([1 << (codes - 1).bit_length() for codes in grid.codes.tolist()])
 
     def key(pack: list[int]) -> tuple[Expr, int]:
-        size = groups * int(grid.codes[pack].prod())
-        packed = group if size < 2**31 else sql.cast(group, "bigint")
-        for feature in pack:
-            code = layout.code(feature, engine.dialect)
-            packed = sql.add(sql.multiply(packed, int(grid.codes[feature])), code)
-        return packed, size
+        fields = [(layout.code(f, engine.dialect), int(sizes[f])) for f in pack]
+        return engine.dialect.combined([(group, groups), *fields]), groups * int(sizes[pack].prod())
 
     slots = {node: slot for slot, node in enumerate(nodes)}
     measures = columns.measures(partition.table.columns)
@@ -80,7 +77,7 @@ def _count(
         query = sql.with_stored("counted", source, query)
     # Keys and plain counts are most of what the client holds, so they come as short as they can.
     most = [
-        groups * max(int(grid.codes[pack].prod()) for pack in packs) * len(packs),
+        groups * max(int(sizes[pack].prod()) for pack in packs) * len(packs),
         sum(nodes.values()),
     ]
     types = [np.int32 if n < 2**31 else np.int64 for n in most] + [np.int64] * (len(summed) - 1)
@@ -94,7 +91,7 @@ def _count(
         strict=True,
     ):
         slot, label, *code = np.unravel_index(
-            packed[part], (len(nodes), layout.classes, *grid.codes[pack])
+            packed[part], (len(nodes), layout.classes, *sizes[pack])
         )
         amounts = [column[part].astype(np.int64) for column in sums]
         for feature, own in zip(pack, code, strict=True):

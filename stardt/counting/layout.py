@@ -9,6 +9,7 @@ each feature whose bins are coarse.
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 from sqlglot import exp
 
@@ -68,10 +69,11 @@ class Layout:
         column = sql.column(code_name(feature))
         if stored.codes == counted.codes:
             return column
-        return sql.item(
-            dialect.numbers(stored.codes_in(counted), "integer"),
-            sql.add(sql.cast(column, "integer"), 1),
-        )
+        codes, wide = stored.codes_in(counted), sql.cast(column, "integer")
+        shift = self.merging.bit_length() - 1
+        if (codes == np.arange(stored.codes) + self.merging - 1 >> shift).all():
+            return sql.shift_right(sql.add(wide, self.merging - 1), shift)
+        return sql.item(dialect.numbers(codes, "integer"), sql.add(wide, 1))
 
     def of_role(self, role: int) -> list[int]:
         return [f for f, feature in enumerate(self.features) if feature.role == role]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
+import numpy as np
 from msgspec import Struct, field
 from sqlglot import exp
 
@@ -40,8 +41,15 @@ class Partition(Struct):
     def rows(self, tags: Mapping[int, int], names: Iterable[str]) -> exp.Select:
         """The given columns of some nodes' rows, with each node's tag in place of the node."""
         kept = sql.columns(names)
-        tagged = sql.select({NODE: sql.cast(self.tag(tags), "integer"), **kept}, self.table.sql())
         node = sql.column(NODE)
+        tagged = sql.select({NODE: sql.cast(self.tag(tags), "integer"), **kept}, self.table.sql())
+        if not self.pending:  # then other rows can be passed over before they are read
+            first = min(self.nodes)
+            chosen = np.isin(np.arange(first, max(self.nodes) + 1), list(tags))
+            if not tags.keys() >= set(self.nodes):
+                stored = sql.subtract(sql.column(NODE, self.table.name), first)
+                tagged.where(self.dialect.member(stored, chosen), copy=False)
+            return sql.select({NODE: node, **kept}, self.dialect.fence(tagged))
         return sql.select(
             {NODE: node, **kept}, self.dialect.fence(tagged), where=sql.not_null(node)
         )

@@ -18,8 +18,27 @@ from stardt.sql import Expr, Operand
 MOST_BINS_BY_CASE = 4
 CELLS_FOR_A_BIN = 8
 ROWS_FOR_A_CELL = 8  # for fewer, a cell takes longer to compile than it saves
+MOST_STEPS = 2048  # DuckDB copies a constant array for each batch of this many rows
 
 Reduce = Callable[[Expr, Expr, exp.Lambda], Expr]  # of an array, from a start, by a step
+
+
+def value_code(position: Expr, values: NDArray[np.float64], dialect: Dialect) -> Expr | None:
+    """With no search, for values that each have a step of an even grid; None for others."""
+    least, most = float(values[0]), float(values[-1])
+    if len(values) <= MOST_BINS_BY_CASE or not math.isfinite(most - least):
+        return None
+    scale = 1 / float(np.diff(values).min())
+    if not (most - least) * scale < MOST_STEPS:
+        return None
+    steps = np.floor((values - least) * scale + 1.5).astype(np.int64)
+    if not np.diff(steps).all():
+        return None
+    scaled = sql.multiply(sql.subtract(position, dialect.double(least)), dialect.double(scale))
+    code = sql.cast(sql.call("floor", sql.add(scaled, dialect.double(1.5))), "bigint")
+    if steps[-1] > len(values):
+        code = sql.item(dialect.numbers(np.searchsorted(steps, np.arange(steps[-1]), "right") + 1), code)
+    return sql.case([(sql.between(position, dialect.double(least), dialect.double(most)), code)])
 
 
 def bin_code(

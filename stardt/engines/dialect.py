@@ -1,5 +1,6 @@
 """The SQL primitives that engines spell differently. A dialect needs no connection."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -169,6 +170,15 @@ class Dialect(ABC):
         """The narrowest type for so many numbers from 0. Arithmetic in it may overflow."""
         return next(name for name, size in self.whole_types.items() if count <= size)
 
+    def combined(self, fields: Sequence[tuple[Expr, int]]) -> Expr:
+        """One number for several, each below its size. All sizes but the first are powers of 2."""
+        (number, _), *others = fields
+        if math.prod(size for _, size in fields) >= 2**31:
+            number = sql.cast(number, "bigint")
+        for field, size in others:
+            number = sql.add(sql.multiply(number, size), field)
+        return number
+
     def group_by_each(
         self,
         rows: Expr,
@@ -188,6 +198,10 @@ class Dialect(ABC):
         sets = list(sql.columns(named).values())
         key = sql.coalesce(*(sql.placed(own, i, places) for i, own in zip(keys, sets, strict=True)))
         return sql.select({"key": key, **sums}, keyed, group=sql.each_of(sets))
+
+    def value_code(self, position: Expr, values: NDArray[np.float64], rows: int) -> Expr:
+        """A position's place among the rising values, from 1. Any other may be given any code."""
+        return self.bin_code(position, np.append(-np.inf, values[1:]), rows)
 
     def probes(self, rows: exp.Select, parts: int, reach: int) -> exp.Select:
         """Where `most_rows_in_an_array` allows: a row for each end of so many equal parts of each

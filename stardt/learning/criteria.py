@@ -135,5 +135,12 @@ class ClassJudge(Judge):
 
     def _both_sides(self, part: Floats, left: Floats, whole: Floats) -> Floats:
         total = whole.sum(axis=0)
-        share = whole / total
-        return self.term(part, left, share) + self.term(whole - part, total - left, share)
+        if self.term is not _gini:
+            share = whole / total
+            return self.term(part, left, share) + self.term(whole - part, total - left, share)
+        # What one side has too much of, the other lacks, and so it is between two classes.
+        own = slice(1 if (twice := len(whole) == 2) else None)
+        left = left[own] if left.shape == part.shape else left
+        surplus = part[own] - left * (whole[own] / total)
+        sides = (1 + twice) / np.maximum(left, 1) + (1 + twice) / np.maximum(total - left, 1)
+        return np.asarray(surplus * surplus * sides)

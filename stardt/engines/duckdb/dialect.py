@@ -1,6 +1,8 @@
 """DuckDB's spelling of the SQL primitives."""
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 from sqlglot import Generator, exp
 
 from stardt import sql
-from stardt.engines.binning import bin_code
+from stardt.engines.binning import bin_code, value_code
 from stardt.engines.dialect import DOUBLE, Costs, Dialect, group_repeated
 from stardt.engines.duckdb.transposition import transposed
 from stardt.sql import Expr, Operand
@@ -56,6 +58,17 @@ class DuckDBDialect(Dialect):
         if "\0" not in text:  # which would end the statement
             return sql.string(text)
         return sql.call("concat_ws", sql.call("chr", 0), *map(sql.string, text.split("\0")))
+
+    def combined(self, fields: Sequence[tuple[Expr, int]]) -> Expr:
+        # An OR in a narrow type takes a fraction of the time of a sum, which checks for overflow.
+        below = math.prod(size for _, size in fields)
+        kind, parts = self.whole_type(below), []
+        for field, size in fields:
+            below //= size
+            if size > 1:
+                narrow = sql.cast(field, kind)
+                parts.append(sql.multiply(narrow, below) if below > 1 else narrow)
+        return reduce(sql.bit_or, parts)
 
     def group_by_each(
         self,
@@ -122,11 +135,14 @@ class DuckDBDialect(Dialect):
         return sql.value(kind.scale or 0)
 
     def bin_code(self, position: Expr, edges: NDArray[np.float64], rows: int) -> Expr:
-        def reduce(array: Expr, start: Expr, step: exp.Lambda) -> Expr:
+        def searched(array: Expr, start: Expr, step: exp.Lambda) -> Expr:
             step.set("colon", True)
             return sql.call("list_reduce", array, step, start)
 
-        return bin_code(position, edges, rows, self, reduce)
+        return bin_code(position, edges, rows, self, searched)
+
+    def value_code(self, position: Expr, values: NDArray[np.float64], rows: int) -> Expr:
+        return value_code(position, values, self) or super().value_code(position, values, rows)
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
         inside = sql.subtract(sql.call("least", position, stop), start)

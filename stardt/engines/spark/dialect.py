@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from stardt import sql
-from stardt.engines.binning import bin_code
+from stardt.engines.binning import bin_code, value_code
 from stardt.engines.catalog import TableName
 from stardt.engines.dialect import DOUBLE, WORD_BITS, Costs, Dialect, group_repeated
 from stardt.engines.spark.generator import Generator, is_unnest
@@ -173,6 +173,9 @@ class SparkDialect(Dialect):
 
     def bin_code(self, position: Expr, edges: NDArray[np.float64], rows: int) -> Expr:
         return bin_code(position, edges, rows, self, lambda *given: sql.call("aggregate", *given))
+
+    def value_code(self, position: Expr, values: NDArray[np.float64], rows: int) -> Expr:
+        return value_code(position, values, self) or super().value_code(position, values, rows)
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
         return sql.call("width_bucket", position, start, stop, pieces)
