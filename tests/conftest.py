@@ -111,6 +111,7 @@ def tiny_budgets(monkeypatch):
     for name, value in {
         "survey.features.COARSE_BINS": 3,
         "survey.features.SAMPLE_ROWS": 10,
+        "survey.features.MANY_VALUES": 10,
         "counting.lookups.LOOKUPS_AN_ITEM": 0.1,
         "counting.refinement.PIECES": 2,
         "counting.refinement.FEW_ROWS": 0,

@@ -287,3 +287,22 @@ def test_every_value_gets_the_bin_that_numpy_gives(db, spread):
         found = engine.rows(sql.select([value, *codes], dialect.zipped({"value": values})))
     expected = np.searchsorted(edges, values, "right")
     assert set(found) == set(zip(values, expected, expected, expected, strict=True))
+
+
+def test_a_known_value_is_coded_by_its_place(db):
+    spreads = [
+        np.arange(11) / 100,
+        np.array([-7.0, -6, 0, 3, 4, 900]),
+        np.array([0, 1, 2, 3, 4, 1e6]),
+        np.array([0, 1, 2, 3, 4, np.inf]),
+        np.arange(6) * 5e-324,
+        np.linspace(-1, 1, 6) * 1.7e308,
+    ]
+    with connect(db.source, Access.READ) as engine:
+        dialect, value = engine.dialect, sql.column("value")
+        for known in spreads:
+            rows = dialect.zipped({"value": np.append(known, [-np.inf, 1e300])})
+            found = dict(
+                engine.rows(sql.select([value, dialect.value_code(value, known, 1)], rows))
+            )
+            assert [found[x] for x in known] == list(range(1, len(known) + 1))

@@ -100,7 +100,8 @@ class Updater(Mover):
             root.pending.update(level.local)
             present = sql.coalesce(root.tag({node: node for node in level.live}), finished)
             self._engine.execute(sql.update(root.table.sql(), {NODE: present}))
-            root.nodes, root.pending = [finished, *level.live], {}
+            root.nodes = [finished] * (self.live_share(level.live) < 1) + list(level.live)
+            root.pending = {}
 
     def _follow_dimensions(self, level: Level) -> None:
         engine, root = self._engine, self.root

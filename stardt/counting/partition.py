@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 from sqlglot import exp
 
 from stardt import sql
@@ -40,19 +41,23 @@ class Partition(Struct):
 
     def rows(self, tags: Mapping[int, int], names: Iterable[str]) -> exp.Select:
         """The given columns of some nodes' rows, with each node's tag in place of the node."""
-        kept = sql.columns(names)
-        node = sql.column(NODE)
-        tagged = sql.select({NODE: sql.cast(self.tag(tags), "integer"), **kept}, self.table.sql())
-        if not self.pending:  # then other rows can be passed over before they are read
-            first = min(self.nodes)
-            chosen = np.isin(np.arange(first, max(self.nodes) + 1), list(tags))
-            if not tags.keys() >= set(self.nodes):
-                stored = sql.subtract(sql.column(NODE, self.table.name), first)
-                tagged.where(self.dialect.member(stored, chosen), copy=False)
-            return sql.select({NODE: node, **kept}, self.dialect.fence(tagged))
-        return sql.select(
-            {NODE: node, **kept}, self.dialect.fence(tagged), where=sql.not_null(node)
+        kept, node = sql.columns(names), sql.column(NODE)
+        if self.pending:
+            tag, before, after = self.tag(tags), None, sql.not_null(node)
+        else:  # the rows of other nodes can be passed over unread
+            own = [n for n in self.nodes if n in tags]
+            tag, before, after = replace(self, nodes=own).tag(tags), self._is_in(own), None
+        tagged = sql.select(
+            {NODE: sql.cast(tag, "integer"), **kept}, self.table.sql(), where=before
         )
+        return sql.select({NODE: node, **kept}, self.dialect.fence(tagged), where=after)
+
+    def _is_in(self, nodes: Sequence[int]) -> Expr | None:
+        if len(nodes) == len(self.nodes):
+            return None
+        first, stored = min(self.nodes), sql.column(NODE, self.table.name)
+        chosen = np.isin(np.arange(first, max(self.nodes) + 1), nodes)
+        return self.dialect.member(sql.subtract(stored, first), chosen)
 
     def tag(self, tags: Mapping[int, int]) -> Expr:
         """The tag of a row's node; NULL if it has none."""

@@ -28,18 +28,21 @@ _STATEMENTS_TO_PROPAGATE = 6
 _MORE_STATEMENTS_FOR_BITMAPS = 150
 _PASSES = 3.5  # over the rows, to count a tree of usual depth
 _MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too little
+_MOST_CLASSES_FOR_DEEP_BITMAPS = 4
+_USUAL_DEPTH, _SAVING_A_LEVEL, _FEWEST_ROWS_FOR_A_BITMAP = 6, 0.75, 400
 BINS_A_ROOT = 4.5
 _USUAL_FEATURES = 40
 _USUAL_BITS = 16  # of a column that counts in steps
 
 
 def bitmap_choice(
-    strategy: str, costs: Costs, rows: Definition, census: Census
+    strategy: str, costs: Costs, depth: int, rows: Definition, census: Census
 ) -> BitmapChoice | None:
     """What decides for or against bitmaps once the features are known; None if it is against."""
     if strategy != "auto":
         return (lambda *_: True) if strategy == "bitmap" else None
     by_rows = _PASSES * costs.count + costs.carry
+    times = _times_the_saving(depth, census)
 
     def saving(feature: Feature) -> float:
         """For each row of the root."""
@@ -48,15 +51,27 @@ def bitmap_choice(
             return by_rows - bins.codes.bit_length() * costs.slice - bins.codes * costs.category
         if not bins.coarse:
             return by_rows - bins.codes.bit_length() * costs.slice
-        ranked = census.table_rows.get(feature.role, census.rows)
-        return 1.5 * by_rows - ranked.bit_length() * costs.slice - costs.rank * ranked / census.rows
+        return 1.5 * by_rows - ranked(feature).bit_length() * costs.slice
+
+    def ranked(feature: Feature) -> int:
+        return census.table_rows.get(feature.role, census.rows) * feature.bins.coarse
 
     def pays(features: Sequence[Feature], stepped: int) -> bool:
         saved = sum(map(saving, features)) + stepped * (1.5 * by_rows - _USUAL_BITS * costs.slice)
-        return census.rows * (saved - costs.store) > _MORE_STATEMENTS_FOR_BITMAPS * costs.statement
+        spent = costs.rank * sum(map(ranked, features)) + costs.store * census.rows
+        return times * saved * census.rows > spent + _MORE_STATEMENTS_FOR_BITMAPS * costs.statement
 
     hopeless = census.weights or census.scale or rows.multiplicity or costs.slice > by_rows
     return None if hopeless or len(census.classes.rows) > _MOST_CLASSES_FOR_BITMAPS else pays
+
+
+def _times_the_saving(depth: int, census: Census) -> float:
+    """Past the usual depth each level copies the rows, and bitmaps save ever more. That holds while
+    nodes fill long bitmaps, and few counts rule out a bin."""
+    if len(census.classes.rows) > _MOST_CLASSES_FOR_DEEP_BITMAPS:
+        return 1
+    full = min(depth, (census.rows // _FEWEST_ROWS_FOR_A_BITMAP).bit_length())
+    return 1 + _SAVING_A_LEVEL * max(0, (full - _USUAL_DEPTH) - (depth - full))
 
 
 def parts_of_a_bin(costs: Costs, features: int, nodes: Collection[int]) -> float:

@@ -142,6 +142,7 @@ def _plan_pieces(ranges: Ranges) -> tuple[Floats, Floats, Integers]:
     few = (
         (ranges.rows <= PIECES) | (high // 2 - low // 2 <= PIECES) | (ranges.rows.sum() <= FEW_ROWS)
     )
+    start[few] = stop[few] = 0  # unused, and short to write
     return start, stop, np.where(few, 0, np.where(tame, PIECES, 1))
 
 

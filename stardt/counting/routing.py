@@ -4,9 +4,11 @@ A CASE with a branch for each node costs more to write, parse and run as the nod
 one has a branch for each feature.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stardt import sql
 from stardt.counting.layout import NODE, Layout, code_name
@@ -24,31 +26,36 @@ def tag_by_lookup(
 ) -> Expr:
     """The tag of a row's node or else, if that has one of the binary splits, of its child."""
     first, size = min(nodes), max(nodes) - min(nodes) + 1
-    place = sql.subtract(sql.column(NODE), first - 1)
+    index, place = (sql.subtract(sql.column(NODE), first - i) for i in (0, 1))
     splits = {node: step for node, step in splits.items() if node not in tags}
     ends = np.full((2, size), _NO_TAG)
     for node in nodes:
         ends[:, node - first] = [tags.get(n, _NO_TAG) for n in splits.get(node, (0, [node]))[1]]
 
-    def of_node(values: Mapping[int, float], whole: bool = True) -> Expr:
+    def by_node(values: Mapping[int, float], whole: bool = True) -> NDArray[Any]:
         array = np.zeros(size, np.int64 if whole else np.float64)
         array[[node - first for node in values]] = list(values.values())
-        return sql.item(dialect.numbers(array, "integer"), place)
+        return array
+
+    def of_node(values: Mapping[int, float], whole: bool = True) -> Expr:
+        return sql.item(dialect.numbers(by_node(values, whole), "integer"), place)
 
     def value(feature: int) -> Expr:
         if layout.features[feature].bins.coarse:
             return layout.position(feature)
         return sql.call("nullif", sql.column(code_name(feature)), MISSING)
 
-    def of_feature(own: Mapping[int, Split], values: Mapping[int, Expr]) -> Expr:
-        features, chosen = sorted(values), of_node({n: s.feature for n, s in own.items()})
-        return sql.case(((f, values[f]) for f in features[1:]), values[features[0]], chosen)
+    def of_feature(own: Mapping[int, Split], read: Callable[[int], Expr]) -> Expr:
+        chosen = {node: split.feature for node, split in own.items()}
+        return dialect.switch(
+            index, by_node(chosen), {f: read(f) for f in sorted({*chosen.values()})}
+        )
 
     ordered = {node: split for node, (split, _) in splits.items() if not split.groups}
     subsets = {node: split for node, (split, _) in splits.items() if split.groups}
     goes_right = []
     if ordered:
-        values = of_feature(ordered, {s.feature: value(s.feature) for s in ordered.values()})
+        values = of_feature(ordered, value)
         limits = {n: _limit(s, layout.features[s.feature].bins) for n, s in ordered.items()}
         is_above = sql.cast(sql.greater(values, of_node(limits, whole=False)), "integer")
         goes_right.append(
@@ -57,12 +64,12 @@ def tag_by_lookup(
     if subsets:
         taken = [codes_taken(s, 1, layout.features[s.feature].bins) for s in subsets.values()]
         starts = dict(zip(subsets, np.cumsum([0, *map(len, taken[:-1])]).tolist(), strict=True))
-        codes = {s.feature: sql.column(code_name(s.feature)) for s in subsets.values()}
-        bit = sql.add(of_node(starts), of_feature(subsets, codes))
+        bit = sql.add(of_node(starts), of_feature(subsets, lambda f: sql.column(code_name(f))))
         goes_right.append(sql.cast(dialect.member(bit, np.concatenate(taken)), "integer"))
     if goes_right:
-        kinds = of_node(dict.fromkeys(ordered, 1) | dict.fromkeys(subsets, len(goes_right)))
-        place = sql.add(place, sql.multiply(sql.case(enumerate(goes_right, 1), 0, kinds), size))
+        kinds = by_node(dict.fromkeys(ordered, 1) | dict.fromkeys(subsets, len(goes_right)))
+        side = dialect.switch(index, kinds, {**dict(enumerate(goes_right, 1)), 0: sql.value(0)})
+        place = sql.add(place, sql.multiply(side, size))
     return sql.call("nullif", sql.item(dialect.numbers(ends.ravel(), "integer"), place), _NO_TAG)
 
 

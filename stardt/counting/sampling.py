@@ -82,9 +82,8 @@ class GroveSampler(Struct, frozen=True):
         grove, slot = self.grove, sql.column(NODE)
 
         def code(features: Integers) -> Expr:
-            chosen = sql.item(grove.dialect.numbers(features, "integer"), sql.add(slot, 1))
-            own = ((f, sql.column(code_name(f))) for f in np.unique(features).tolist())
-            return sql.case(own, subject=chosen)
+            own = {f: sql.column(code_name(f)) for f in np.unique(features).tolist()}
+            return grove.dialect.switch(slot, features, own)
 
         names = [LABEL, *grove.measures, *map(code_name, np.unique(drawn).tolist())]
         rows = grove.rows({node: place for place, node in enumerate(nodes)}, names)

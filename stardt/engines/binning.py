@@ -37,7 +37,9 @@ def value_code(position: Expr, values: NDArray[np.float64], dialect: Dialect) ->
     scaled = sql.multiply(sql.subtract(position, dialect.double(least)), dialect.double(scale))
     code = sql.cast(sql.call("floor", sql.add(scaled, dialect.double(1.5))), "bigint")
     if steps[-1] > len(values):
-        code = sql.item(dialect.numbers(np.searchsorted(steps, np.arange(steps[-1]), "right") + 1), code)
+        code = sql.item(
+            dialect.numbers(np.searchsorted(steps, np.arange(steps[-1]), "right") + 1), code
+        )
     return sql.case([(sql.between(position, dialect.double(least), dialect.double(most)), code)])
 
 

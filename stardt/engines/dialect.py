@@ -135,6 +135,11 @@ class Dialect(ABC):
         bits = (chosen.astype(np.uint8) + ord("0")).tobytes().decode()
         return sql.equal(sql.call("get_bit", sql.cast(sql.string(bits), self.bit_string), index), 1)
 
+    def switch(self, index: Expr, keys: NDArray[np.int64], branches: Mapping[int, Expr]) -> Expr:
+        """The branch of `keys[index]`. The last is taken for any key that has none."""
+        *others, (_, last) = branches.items()
+        return sql.case(others, last, sql.item(self.numbers(keys, "integer"), sql.add(index, 1)))
+
     def bits_by_key(
         self, value: Expr, keys: Sequence[Expr], places: Sequence[list[int]], length: int
     ) -> Expr:

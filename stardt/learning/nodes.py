@@ -1,6 +1,7 @@
 """The nodes of a tree that is being grown or pruned, which speak of codes and statistics."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct, field
@@ -8,7 +9,7 @@ from msgspec import Struct, field
 from stardt.counts import MASS, ROWS, Integers, Split
 
 
-class Node(Struct, eq=False):
+class Node(Struct, eq=False, dict=True):
     id: int
     depth: int
     stats: Integers  # (measure, class)
@@ -20,7 +21,7 @@ class Node(Struct, eq=False):
     def roots(stats: Sequence[Integers]) -> list[Node]:
         return [Node(tree, 0, its, path=(tree,)) for tree, its in enumerate(stats)]
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return int(self.stats[ROWS].sum())
 

@@ -1,6 +1,7 @@
 """Turning candidate columns into features: the bins or categories of each, or why it is dropped."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -24,7 +25,8 @@ from stardt.values import ColumnType, to_text
 COARSE_BINS = 255  # in exact mode; these change the time, never the tree
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
-FEWEST_ROWS_TO_SORT = 200_000
+MANY_VALUES = 100_000  # in a role's columns together: more are too slow to count one by one
+MOSTLY_DISTINCT = 0.9  # of a sample
 REPEATS_WORTH_COUNTING = 10  # training rows for each of a role's own
 
 
@@ -173,27 +175,38 @@ class _Profiler:
         return self._looker.summarise({c: look for c in candidates if (look := choose(c))})
 
     def _summarise_whole(self, candidates: Sequence[Candidate]) -> dict[Candidate, Summary]:
-        to_sort = self._worth_sorting(candidates)
+        samples = self._sample_for_quantiles(candidates)
+        to_sort = [c for c, sample in samples.items() if self._is_worth_sorting(c, sample)]
+        self._sift({c: sample for c, sample in samples.items() if c not in to_sort})
         whole = self._summarise(
             candidates, lambda c: replace(self._full_look(c), sorts=c in to_sort)
         )
         return whole | self._summarise([c for c in to_sort if c not in whole], self._full_look)
 
-    def _worth_sorting(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Columns that would be counted in a huge hash table: of their own values, or of a long
-        dimension's keys. A sample rules out those that a sort would not settle."""
-        rows, most_bins = self._census.rows, self._max_bins
-        possible = self._looker.sorts_at_once and not self._definition.multiplicity
-        if not (possible and most_bins and rows >= FEWEST_ROWS_TO_SORT):
-            return []
-        long = [c for c in candidates if self._own_rows(c.role) * REPEATS_WORTH_COUNTING >= rows]
-        sampled = self._summarise([c for c in long if not c.categorical], self._rough_look)
-        return [
-            c
-            for c, its in sampled.items()
-            if its.distinct > max(most_bins, its.rows / 2 if c.role == ROOT else 0)
-            and all(low < high for low, high in its.items)
-        ]
+    def _sample_for_quantiles(self, candidates: Sequence[Candidate]) -> dict[Candidate, Summary]:
+        """Of the columns that may have many values."""
+        if not self._max_bins or self._definition.multiplicity:
+            return {}
+        ordered = [c for c in candidates if not c.categorical]
+        columns = Counter(c.role for c in ordered)
+        long = [c for c in ordered if self._own_rows(c.role) * columns[c.role] >= 2 * MANY_VALUES]
+        samples = self._summarise(long, self._rough_look)
+        return {c: its for c, its in samples.items() if its.distinct > self._max_bins}
+
+    def _is_worth_sorting(self, candidate: Candidate, sample: Summary) -> bool:
+        """To count it would take a huge hash table, of its values or of a dimension's keys."""
+        long = self._own_rows(candidate.role) * REPEATS_WORTH_COUNTING >= self._census.rows
+        varied = candidate.role != ROOT or sample.distinct > sample.rows / 2
+        none_heavy = all(low < high for low, high in sample.items)
+        return long and varied and none_heavy and self._looker.sorts_at_once > 0
+
+    def _sift(self, samples: Mapping[Candidate, Summary]) -> None:
+        varied = [c for c, its in samples.items() if its.distinct > MOSTLY_DISTINCT * its.rows]
+        for role in dict.fromkeys(c.role for c in varied):
+            own = {c: samples[c] for c in varied if c.role == role}
+            look = self._full_look(next(iter(own)))
+            if look.most_bins and self._own_rows(role) * len(own) >= MANY_VALUES:
+                self._looker.sift(look.source, own, look.most_bins)
 
     def _reason_to_drop(self, candidate: Candidate, summary: Summary) -> str:
         census, role = self._census, candidate.role

@@ -162,6 +162,11 @@ class DuckDBDialect(Dialect):
         place = sql.call("enum_code", exp.TryCast(this=label, to=to))
         return sql.add(sql.cast(place, "integer"), 1)
 
+    def switch(self, index: Expr, keys: NDArray[np.int64], branches: Mapping[int, Expr]) -> Expr:
+        # DuckDB would look the key up again for each branch, and a bit is found sooner.
+        *others, (_, last) = branches.items()
+        return sql.case(((self.member(index, keys == key), then) for key, then in others), last)
+
     def bits_by_key(
         self, value: Expr, keys: Sequence[Expr], places: Sequence[list[int]], length: int
     ) -> Expr:
