@@ -66,12 +66,10 @@ class GroveSampler(Struct, frozen=True):
 
     def _by_word(self, nodes: list[int], drawn: Integers, width: int) -> Read:
         bits = width * drawn.shape[1]
-        codes = [sql.cast(sql.column(code_name(f)), "bigint") for f in range(drawn.max() + 1)]
 
         def word(slot: int) -> Expr:
-            own = enumerate(drawn[slot].tolist())
-            fields = (sql.multiply(codes[f], 1 << i * width) if i else codes[f] for i, f in own)
-            return sql.added([slot << bits, *fields])
+            codes = [(sql.column(code_name(f)), 1 << width) for f in drawn[slot, ::-1].tolist()]
+            return self.grove.dialect.combined([(sql.value(slot), len(nodes)), *codes])
 
         words = {node: word(slot) for slot, node in enumerate(nodes)}
         *fields, slot = (sql.shift_right(sql.column(NODE), i) for i in range(0, bits + 1, width))
@@ -93,12 +91,11 @@ class GroveSampler(Struct, frozen=True):
         self, rows: Expr, slot: Expr, codes: Mapping[int, Expr], width: int, drawn: Integers
     ) -> Expr:
         grove, (nodes, size) = self.grove, drawn.shape
-        cells = nodes * grove.layout.classes << width
-        kind = grove.dialect.whole_type(cells)
+        groups = nodes * grove.layout.classes
         group = sql.add(sql.multiply(slot, grove.layout.classes), sql.column(LABEL))
-        parts = {"first": sql.multiply(group, 2**width)} | {f"at_{p}": c for p, c in codes.items()}
-        narrow = {name: sql.cast(part, kind) for name, part in parts.items()}
-        rows = sql.select(narrow | sql.columns(grove.measures), rows)
-        keys = {p: (sql.add(sql.column("first"), sql.column(f"at_{p}")), cells) for p in codes}
+        keys = {
+            p: (grove.dialect.combined([(group, groups), (code, 1 << width)]), groups << width)
+            for p, code in codes.items()
+        }
         summed = columns.summed(grove.measures)
         return grove.dialect.group_by_each(rows, keys, size, summed, grove.table.rows)

@@ -65,17 +65,18 @@ class Bags:
 
     def vote(self, grove: Grove, roots: Sequence[Node], trees: Sequence[Tree]) -> None:
         """Let the trees of the last draw predict the rows that they left out."""
-        places = {}
+        places, nones = {}, []
         for root in roots:
             leaves = {leaf.id: place for place, leaf in enumerate(root.leaves(), 1)}
             left_out = sql.equal(_field(_BAG, root.id, _COUNT_BITS), 0)
             place = grove.outcome(root.id, root.splits(), leaves)
-            places[f"place_{root.id}"] = sql.case([(left_out, place)])
+            places[f"place_{root.id}"] = sql.case([(left_out, place)], len(leaves) + 1)
+            nones.append(len(leaves) + 1)
         names, earlier = [*self._sums, _VOTES], self._voted is not None
         whole = sql.select(sql.columns(self.table.columns), self.table.sql())
         rows = self._dialect.extended(whole, self._kept + names * earlier, places)
         own = sql.columns(places).values()
-        votes = sql.added([sql.cast(sql.not_null(place), "integer") for place in own])
+        votes = sql.added([sql.cast(voted, "integer") for voted in map(sql.less, own, nones)])
         sums = zip(names, [*leaf_sums(trees, own, self._dialect), votes], strict=True)
         added = {name: sql.add(sql.column(name), new) if earlier else new for name, new in sums}
         self._voted = self._dialect.extended(rows, self._kept, added)

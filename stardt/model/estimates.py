@@ -104,10 +104,10 @@ def estimates(
 
 
 def leaf_sums(trees: Sequence[Tree], places: Iterable[Expr], dialect: Dialect) -> list[Expr]:
-    """Add up the outputs of leaves, given each one's place in its tree from 1, or NULL for none."""
+    """Add up the outputs of leaves, given each one's place in its tree from 1. The next is none."""
     outputs = ([tree.nodes[leaf].outputs for leaf in tree.leaves] for tree in trees)
     terms = [
-        [sql.coalesce(sql.item(dialect.numbers(its), place), 0) for its in np.array(table).T]
+        [sql.item(dialect.numbers(np.append(its, 0.0)), place) for its in np.array(table).T]
         for table, place in zip(outputs, places, strict=True)
     ]
     return [sql.added(same) for same in zip(*terms, strict=True)]
