@@ -57,7 +57,7 @@ def survey_star(
 ) -> Survey:
     """Look at the data, or a `sample` of so many rows, and refuse what the learner cannot take."""
     check_columns(star)
-    choice = partial(bitmap_choice, request.strategy, engine.dialect.costs, settings.depth_limit)
+    choice = partial(bitmap_choice, request.strategy, engine, settings.depth_limit)
     seen = survey(
         engine,
         star,

@@ -12,11 +12,13 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from stardt.counting.layout import Layout
+from stardt.engines.base import Engine
 from stardt.engines.dialect import Costs
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT, Roles
 from stardt.survey.census import Census
 from stardt.survey.features import COARSE_BINS, BitmapChoice, Feature
+lazy from stardt.survey.clarity import clarity
 
 STRATEGIES = ["auto", "propagate", "fold", "bitmap"]
 
@@ -30,19 +32,20 @@ _PASSES = 3.5  # over the rows, to count a tree of usual depth
 _MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too little
 _MOST_CLASSES_FOR_DEEP_BITMAPS = 4
 _USUAL_DEPTH, _SAVING_A_LEVEL, _FEWEST_ROWS_FOR_A_BITMAP = 6, 0.75, 400
+_CLEAR = 0.003
 BINS_A_ROOT = 4.5
 _USUAL_FEATURES = 40
 _USUAL_BITS = 16  # of a column that counts in steps
 
 
 def bitmap_choice(
-    strategy: str, costs: Costs, depth: int, rows: Definition, census: Census
+    strategy: str, engine: Engine, depth: int, rows: Definition, census: Census
 ) -> BitmapChoice | None:
     """What decides for or against bitmaps once the features are known; None if it is against."""
     if strategy != "auto":
         return (lambda *_: True) if strategy == "bitmap" else None
+    costs = engine.dialect.costs
     by_rows = _PASSES * costs.count + costs.carry
-    times = _times_the_saving(depth, census)
 
     def saving(feature: Feature) -> float:
         """For each row of the root."""
@@ -59,7 +62,9 @@ def bitmap_choice(
     def pays(features: Sequence[Feature], stepped: int) -> bool:
         saved = sum(map(saving, features)) + stepped * (1.5 * by_rows - _USUAL_BITS * costs.slice)
         spent = costs.rank * sum(map(ranked, features)) + costs.store * census.rows
-        return times * saved * census.rows > spent + _MORE_STATEMENTS_FOR_BITMAPS * costs.statement
+        needed = (spent + _MORE_STATEMENTS_FOR_BITMAPS * costs.statement) / census.rows
+        pays_deep = _times_the_saving(depth, census) * saved > needed
+        return saved > needed or (pays_deep and clarity(engine, rows, features) > _CLEAR)
 
     hopeless = census.weights or census.scale or rows.multiplicity or costs.slice > by_rows
     return None if hopeless or len(census.classes.rows) > _MOST_CLASSES_FOR_BITMAPS else pays
@@ -67,7 +72,7 @@ def bitmap_choice(
 
 def _times_the_saving(depth: int, census: Census) -> float:
     """Past the usual depth each level copies the rows, and bitmaps save ever more. That holds while
-    nodes fill long bitmaps, and few counts rule out a bin."""
+    nodes fill long bitmaps, and few counts rule out a bin: with few classes, and a clear label."""
     if len(census.classes.rows) > _MOST_CLASSES_FOR_DEEP_BITMAPS:
         return 1
     full = min(depth, (census.rows // _FEWEST_ROWS_FOR_A_BITMAP).bit_length())

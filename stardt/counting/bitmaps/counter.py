@@ -96,9 +96,10 @@ class BitmapCounter:
     def _count_coarsely(self, nodes: Iterable[int]) -> Iterator[tuple[Prefix, Integers, Integers]]:
         features = [f for f, full in enumerate(self._in_full) if not full]
         if asked := [Prefix(node, feature, 0, 0) for node in nodes for feature in features]:
-            for prefix, count, missing in zip(asked, *self._ask(asked, COARSE_BITS), strict=True):
-                by_bin = np.column_stack([missing, count])
-                codes = np.flatnonzero(by_bin.any(axis=0))
+            counts, missing = self._ask(asked, COARSE_BITS)
+            counts = np.concatenate([missing[..., None], counts], axis=-1)
+            for prefix, by_bin, filled in zip(asked, counts, counts.any(axis=1), strict=True):
+                [codes] = filled.nonzero()
                 yield prefix, codes, by_bin[:, codes]
 
     def _openings(self, node: int, feature: int) -> list[Prefix]:
@@ -142,10 +143,9 @@ class BitmapCounter:
 
     def refine(self, ranges: Ranges) -> Pieces:
         prefixes = []
-        for node, cell, low, high in zip(
-            ranges.node.tolist(), ranges.cell, ranges.low, ranges.high, strict=True
-        ):
-            sliced = self._index.features[feature := int(self.grid.feature[cell])]
+        described = (ranges.node, self.grid.feature[ranges.cell], ranges.low, ranges.high)
+        for node, feature, low, high in zip(*(each.tolist() for each in described), strict=True):
+            sliced = self._index.features[feature]
             first, last = sliced.code(low), sliced.code(high)
             length = sliced.width - (first ^ last).bit_length()
             prefixes.append(Prefix(node, feature, length, first >> (sliced.width - length)))
