@@ -10,8 +10,8 @@ from decimal import Decimal
 from enum import StrEnum
 from fractions import Fraction
 
-import numpy as np
 from msgspec import Struct
+lazy import numpy as np
 
 Number = Fraction | float
 

@@ -119,3 +119,18 @@ def test_the_estimate_counts_the_summaries_of_children(postgres, monkeypatch):
     rows = {table.role: table.rows for table in plan.tables}
     assert rows["k"] == rows["t"]
     assert 1 / 3 < plan.temp_bytes / max(sizes) < 4
+
+
+def test_a_deep_tree_is_counted_from_bitmaps_if_its_label_is_clear(postgres, monkeypatch):
+    monkeypatch.setattr("stardt.counting.planner._MORE_STATEMENTS_FOR_BITMAPS", 0)
+    monkeypatch.setattr("stardt.counting.planner._FEWEST_ROWS_FOR_A_BITMAP", 1)
+    postgres.run("""
+        CREATE TABLE t AS SELECT sin(i) AS x, i % 7 AS a, i % 11 AS b, 'v' || i % 3 AS c,
+                                 sin(i) > 0.2 AS clear, i % 2 = 0 AS noise
+        FROM generate_series(1, 9240) AS s(i); ANALYZE t""")
+
+    def way(target, depth):
+        star = postgres.star("t", target, features="x,a,b,c")
+        return stardt.DecisionTree(max_depth=depth).fit(star, dry_run=True).tables[0].strategy
+
+    assert [way("clear", 6), way("clear", 10), way("noise", 10)] == ["scan", "bitmap", "scan"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlglot import exp
 lazy import polars
 
@@ -16,6 +17,7 @@ from stardt.engines.catalog import TableName
 from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model import scoring
+from stardt.model.masks import Masks
 from stardt.model.scoring import AS_A_VIEW, Delivery
 from stardt.sql import Expr
 from stardt.star import Place
@@ -121,7 +123,9 @@ def into_frame(here: Located, request: Request, frame: str) -> Any:
 def _predictions(here: Located, request: Request, delivery: Delivery) -> tuple[Expr, list[str]]:
     """The query, and its names for the columns of the key."""
     chosen, used = choose(here, request), scoring.used_roles(here.model)
-    rows = here.for_now(chosen.rows, used) if delivery.whole else chosen.rows
+    rows = chosen.rows
+    if delivery.whole:
+        rows, delivery = here.for_now(rows, used), replace(delivery, masks=_masks(here, rows))
     log.progress(f"Scoring {here.roles[ROOT].table}")
 
     def scores(kept: Sequence[Place]) -> exp.Select:
@@ -135,6 +139,17 @@ def _predictions(here: Located, request: Request, delivery: Delivery) -> tuple[E
     else:
         query = scores(chosen.kept)
     return query, query.named_selects[: len(chosen.key)]
+
+
+def _masks(here: Located, rows: Definition) -> Masks | None:
+    """Every row of a dimension is tested, which pays only if all the root's rows are scored."""
+    engine, model, used = here.engine, here.model, scoring.used_roles(here.model)
+    if not engine.dialect.columnar or model.is_ensemble or rows.where or not rows.roles.plain(used):
+        return None
+    tables = {role: rows.roles[role].table for role in {ROOT, *used}}
+    if any(engine.catalog.comment(table)[0] for table in tables.values()):
+        return None  # to count a view's rows may take as long as to score them
+    return Masks.if_quicker(model, {role: engine.estimate_rows(t) for role, t in tables.items()})
 
 
 def _like_the_file(

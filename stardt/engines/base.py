@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from numpy.typing import NDArray
 from sqlglot import exp
+lazy from numpy.typing import NDArray
 
 from stardt import sql
 from stardt.engines.catalog import Catalog, TableName

@@ -7,9 +7,9 @@ a value can be in, and a search without branches goes on from there.
 import math
 from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
 from sqlglot import exp
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from stardt import sql
 from stardt.engines.dialect import Dialect

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import sqlglot
 from msgspec import Struct
-from numpy.typing import NDArray
 from sqlglot import ErrorLevel, Generator, exp
 from sqlglot.errors import UnsupportedError
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from stardt import sql
 from stardt.errors import InputError

@@ -76,7 +76,8 @@ class Bags:
         whole = sql.select(sql.columns(self.table.columns), self.table.sql())
         rows = self._dialect.extended(whole, self._kept + names * earlier, places)
         own = sql.columns(places).values()
-        votes = sql.added([sql.cast(voted, "integer") for voted in map(sql.less, own, nones)])
+        voted = map(sql.less, own, nones, strict=True)
+        votes = sql.added([sql.cast(vote, "integer") for vote in voted])
         sums = zip(names, [*leaf_sums(trees, own, self._dialect), votes], strict=True)
         added = {name: sql.add(sql.column(name), new) if earlier else new for name, new in sums}
         self._voted = self._dialect.extended(rows, self._kept, added)

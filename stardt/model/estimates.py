@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
-import numpy as np
 from sqlglot import exp
+lazy import numpy as np
 
 from stardt import sql
 from stardt.engines.dialect import Dialect

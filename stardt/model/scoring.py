@@ -12,6 +12,7 @@ from stardt.model import estimates
 from stardt.model.conditions import feature_value, merged
 from stardt.model.formats import rule
 from stardt.model.listing import Listing
+from stardt.model.masks import Masks
 from stardt.model.routing import by_leaf
 from stardt.model.tree import Fitted
 from stardt.sql import Expr
@@ -26,6 +27,7 @@ class Delivery(Struct, frozen=True):
     as_text: bool = False  # a prediction that every engine writes alike to a file
     stamps: Mapping[str, Expr] = frozendict()  # further columns
     whole: bool = False  # read once and in full: faster, but no filter on it can use an index
+    masks: Masks | None = None  # a quicker way to the leaves than the CASE
 
 
 AS_A_VIEW = Delivery()
@@ -94,12 +96,20 @@ def prediction_query(
         source, joins = estimates.estimates(model, dialect, read, list(columns), whole), []
         results |= zip(own, _combined(model, dialect, as_text), strict=True)
     else:
-        source = rows.rows(dialect, {**columns, "leaf": leaf(model, dialect)}, roles=needed)
+        described, key = _leaves(model, dialect, as_text, reason), "leaf"
+        results |= sql.columns(own, "leaves")
+        if delivery.masks:
+            own.append(key := "stardt_place")
+            described = ([*row, place] for place, row in enumerate(described))
+            source = delivery.masks.with_place(
+                rows.rows(dialect, columns, roles=needed), key, dialect
+            )
+        else:
+            source = rows.rows(dialect, {**columns, key: leaf(model, dialect)}, roles=needed)
         if whole:  # or the join would walk the tree twice: to hash the leaf, and to compare it
             source = dialect.fence(source)
-        results |= sql.columns(own, "leaves")
-        leaves = sql.values(_leaves(model, dialect, as_text, reason), "leaves", own)
-        joins = [sql.join(leaves, sql.equal(sql.column("leaf", "t"), results["leaf"]))]
+        on = sql.equal(sql.column(key, "t"), sql.column(key, "leaves"))
+        joins = [sql.join(sql.values(described, "leaves", own), on)]
     if model.classes and not as_text:
         results["prediction"] = _in_target_type(model, results["prediction"], dialect)
     return sql.select({**results, **stamps}, source, joins=joins)

@@ -92,7 +92,7 @@ class Snowflake:
             columns = ", ".join(f"{column} {types.get(column, 'integer')}" for column in rows[0])
             db.table(f"t{table}", columns, [row.values() for row in rows])
 
-    def star(self, db, weighted=False):
+    def star(self, db, weighted=False, **more):
         joins = [
             " AND ".join(
                 f"t{source}.{own} = t{target}.{other}"
@@ -101,7 +101,7 @@ class Snowflake:
             for link, (source, target) in enumerate(self.links)
         ]
         options = {"weight": "w"} if weighted else {"exclude": "w"}
-        return db.star("t0", "y", key="id", join=joins, **options)
+        return db.star("t0", "y", key="id", join=joins, **options, **more)
 
     def plain_join(self, db, names):
         """Every role's row for each root row, from the database's own LEFT JOIN."""

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sqlglot import Generator, exp
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from stardt import sql
 from stardt.engines.binning import bin_code, value_code

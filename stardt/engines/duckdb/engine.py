@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
-import numpy as np
-from numpy.typing import NDArray
 from sqlglot import exp
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
 from stardt import files, sql
 from stardt.engines.appending import rows_to_append
