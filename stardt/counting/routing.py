@@ -70,7 +70,8 @@ def tag_by_lookup(
         kinds = by_node(dict.fromkeys(ordered, 1) | dict.fromkeys(subsets, len(goes_right)))
         side = dialect.switch(index, kinds, {**dict(enumerate(goes_right, 1)), 0: sql.value(0)})
         place = sql.add(place, sql.multiply(side, size))
-    return sql.call("nullif", sql.item(dialect.numbers(ends.ravel(), "integer"), place), _NO_TAG)
+    tagged = dialect.numbers(ends.ravel() if splits else ends[0], "integer")
+    return sql.call("nullif", sql.item(tagged, place), _NO_TAG)
 
 
 def codes_taken(split: Split, branch: int, bins: Bins) -> Flags:
