@@ -133,10 +133,11 @@ class Histogram(Struct, frozen=True, eq=False):
     def minus(self, parts: Sequence[Histogram]) -> Histogram:
         """The parts may have been counted in coarser bins."""
         grid = parts[0].grid
-        cells, stats = self.cells, self.stats.copy()
-        if grid is not self.grid:
-            cells, starts = np.unique(self.grid.cells_in(grid)[cells], return_index=True)
-            stats = np.add.reduceat(stats, starts, axis=-1)
+        if grid is self.grid:
+            cells, stats = self.cells, self.stats.copy()
+        else:
+            cells, starts = np.unique(self.grid.cells_in(grid)[self.cells], return_index=True)
+            stats = np.add.reduceat(self.stats, starts, axis=-1)
         for part in parts:
             places = np.searchsorted(cells, part.cells)
             stats[..., places] = stats.take(places, axis=-1) - part.stats

@@ -288,3 +288,14 @@ def test_scikit_learns_habits(duck):
     assert learner.feature_importances_.sum() == pytest.approx(1)
     learner.fit(star_of(duck, "number"))
     assert not hasattr(learner, "classes_")
+
+
+def test_a_forest_of_many_classes_and_narrow_codes(duck, monkeypatch):
+    """A node and its codes fit one byte, and a node with a class does not."""
+    duck.run("""
+        CREATE TABLE t AS SELECT i AS id, i % 2 = 0 AS a, i % 3 = 0 AS b, i % 5 = 0 AS c,
+                                 'k' || i % 30 AS y FROM range(600) AS s(i)""")
+    learner, star = stardt.RandomForest(trees=16), duck.star("t", "y", key="id")
+    by_lookup = learner.fit(star).fitted
+    monkeypatch.setattr("stardt.counting.sampling.FEWEST_ROWS_FOR_A_WORD", 0)
+    assert learner.fit(star).fitted == by_lookup

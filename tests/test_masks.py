@@ -37,3 +37,16 @@ def test_all_of_64_leaves_in_regression(duck, monkeypatch):
     model = stardt.DecisionTree(task="regression", prune="none").fit(star)
     assert_masks_agree(duck, model, star, monkeypatch, statements)
     assert duck.run("SELECT count(DISTINCT leaf) FROM by_masks") == [(64,)]
+
+
+def test_a_users_column_is_not_taken_for_the_mask(duck, monkeypatch):
+    duck.run("""
+        CREATE TABLE d AS SELECT i AS id, i % 5 AS stardt_mask FROM range(20) AS s(i);
+        CREATE TABLE t AS SELECT i AS id, i % 21 AS d, i % 21 % 5 % 2 AS y
+        FROM range(90) AS s(i)""")
+    statements = []
+    star = duck.star(
+        "t", "y", key="id", join=["t.d = d.id"], show_sql=lambda s, _: statements.append(s)
+    )
+    model = stardt.DecisionTree(prune="none").fit(star)
+    assert_masks_agree(duck, model, star, monkeypatch, statements)

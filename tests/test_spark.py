@@ -86,6 +86,17 @@ def test_spark_and_duckdb_give_one_tree_and_score_each_others(spark, caller, duc
     assert_scored_as_counted(spark, ours)
 
 
+def test_a_packed_table_is_counted_again_once_it_is_rewritten(spark, duck, monkeypatch):
+    monkeypatch.setattr("stardt.counting.moving.MOST_PENDING_LEVELS", 0)
+    columns = ", ".join(f"x{n} int" for n in range(3, 11))
+    rows = [(*(i % n for n in range(3, 11)), int(i % 3 + i % 7 > 4)) for i in range(60)]
+    for db in (spark, duck):
+        db.table("t", f"{columns}, y int", rows)
+    ours, theirs = (grow(db.star("t", "y"), max_depth=2) for db in (spark, duck))
+    assert ours.nodes() == theirs.nodes()
+    assert len(ours.fitted.tree.leaves) > 2
+
+
 @pytest.mark.parametrize(
     "learner",
     [

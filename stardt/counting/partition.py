@@ -55,7 +55,7 @@ class Partition(Struct):
     def _is_in(self, nodes: Sequence[int]) -> Expr | None:
         if len(nodes) == len(self.nodes):
             return None
-        first, stored = min(self.nodes), sql.column(NODE, self.table.name)
+        first, stored = min(self.nodes), sql.column(NODE)
         chosen = np.isin(np.arange(first, max(self.nodes) + 1), nodes)
         return self.dialect.member(sql.subtract(stored, first), chosen)
 

@@ -92,7 +92,8 @@ class GroveSampler(Struct, frozen=True):
     ) -> Expr:
         grove, (nodes, size) = self.grove, drawn.shape
         groups = nodes * grove.layout.classes
-        group = sql.add(sql.multiply(slot, grove.layout.classes), sql.column(LABEL))
+        first = sql.multiply(sql.cast(slot, "integer"), grove.layout.classes)
+        group = sql.add(first, sql.column(LABEL))
         keys = {
             p: (grove.dialect.combined([(group, groups), (code, 1 << width)]), groups << width)
             for p, code in codes.items()

@@ -176,7 +176,10 @@ class Dialect(ABC):
         return next(name for name, size in self.whole_types.items() if count <= size)
 
     def combined(self, fields: Sequence[tuple[Expr, int]]) -> Expr:
-        """One number for several, each below its size. All sizes but the first are powers of 2."""
+        """One number for several, each below its size. All sizes but the first are powers of 2.
+
+        Its type may be the narrowest that holds it, in which arithmetic may overflow.
+        """
         (number, _), *others = fields
         if math.prod(size for _, size in fields) >= 2**31:
             number = sql.cast(number, "bigint")

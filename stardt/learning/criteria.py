@@ -138,7 +138,7 @@ class ClassJudge(Judge):
         if self.term is not _gini:
             share = whole / total
             return self.term(part, left, share) + self.term(whole - part, total - left, share)
-        # What one side has too much of, the other lacks, and so it is between two classes.
+        # One side's surplus is the other's deficit. Two classes have equal terms, so one will do.
         own = slice(1 if (twice := len(whole) == 2) else None)
         left = left[own] if left.shape == part.shape else left
         surplus = part[own] - left * (whole[own] / total)

@@ -5,6 +5,7 @@ left after all the tests is the row's leaf. An engine that works on batches of r
 tests sooner than a nested CASE, and a dimension has fewer rows to test than the join has.
 """
 
+import secrets
 from collections.abc import Mapping
 from functools import reduce
 from itertools import starmap
@@ -24,7 +25,8 @@ FEWEST_ROWS = 500_000
 MOST_LEAVES = 64  # the last has no bit: it is where a row with none left goes
 TESTS_FOR_A_CASE = 2  # of each row, that cost as much as one level of the nested CASE
 
-_ALL, _MASK = 2**63 - 1, "stardt_mask"
+_ALL = 2**63 - 1
+_MASK = f"stardt_mask_{secrets.token_hex(4)}"  # which stands beside all of a user's columns
 
 
 class Masks:
@@ -63,7 +65,10 @@ class Masks:
         joins = {join.this.alias: join for join in rows.args.get("joins") or ()}
         masks = [self._of(ROOT, dialect)] if ROOT in self._kept else []
         for role in sorted(self._kept.keys() - {ROOT}):
-            join, own = joins[aliases[role]], exp.Alias(this=self._of(role, dialect), alias=_MASK)
+            join, own = (
+                joins[aliases[role]],
+                exp.Alias(this=self._of(role, dialect), alias=sql.name(_MASK)),
+            )
             join.set(
                 "this", sql.subquery(sql.select([sql.everything(), own], join.this), aliases[role])
             )
