@@ -50,26 +50,10 @@ def fact_to_dimension(
     engine: Engine, fact: Partition, dimension: Dimension, nodes: Sequence[int]
 ) -> None:
     """F2D: group the fact table's counts by the foreign key, and go on to those behind it."""
-    key, measures = key_name(dimension.role), columns.measures(fact.table.columns)
-    rows = fact.rows({node: node for node in nodes}, [LABEL, key, *measures])
-    # To group by one short number takes half the time of three.
-    first, all_three = min(nodes), sql.column("fields")
-    key_bits, label_bits = dimension.codes.rows.bit_length(), (fact.layout.classes - 1).bit_length()
-    fields = [
-        (sql.subtract(sql.column(NODE), first), max(nodes) - first + 1),
-        (sql.column(LABEL), 1 << label_bits),
-        (sql.column(key), 1 << key_bits),
-    ]
-    sums = columns.summed(measures)
-    grouped = sql.select({"fields": engine.dialect.combined(fields), **sums}, rows, group=[1])
-    node = sql.cast(sql.shift_right(all_three, key_bits + label_bits), "integer")
-    label = sql.bit_and(sql.shift_right(all_three, key_bits), 2**label_bits - 1)
-    keys = {
-        NODE: sql.add(node, first),
-        LABEL: sql.cast(label, "smallint"),
-        key: sql.cast(sql.bit_and(all_three, 2**key_bits - 1), "integer"),
-    }
-    counts = sql.select(keys | sql.columns(sums), grouped)
+    keys = sql.columns([NODE, LABEL, key_name(dimension.role)])
+    names = [*list(keys)[1:], *columns.measures(fact.table.columns)]
+    rows = fact.rows({node: node for node in nodes}, names)
+    counts = sql.select(keys | columns.summed(names), rows, group=list(keys.values()))
     table = engine.store(
         f"star{dimension.role}", dimension.join_codes(counts, counts.named_selects, engine.dialect)
     )
