@@ -190,6 +190,15 @@ def items(array: Expr, first: Operand, last: Operand | None = None) -> Expr:
     return item(array, exp.Slice(this=value(first), expression=last and value(last)))
 
 
+def sorted_array(column: Expr, distinct: bool = False) -> Expr:
+    """An aggregate of the values that are not NULL."""
+    listed = exp.Distinct(expressions=[column]) if distinct else column
+    return exp.Filter(
+        this=call("array_agg", exp.Order(this=listed, expressions=[column])),
+        expression=exp.Where(this=not_null(column)),
+    )
+
+
 def each(operands: Iterable[Operand]) -> Expr:
     """A column that repeats its row for each of the operands."""
     return call("unnest", exp.Array(expressions=[value(operand) for operand in operands]))

@@ -131,7 +131,8 @@ class Engine(ABC):
     ) -> WorkTable:
         """Fill a working table: from one query on all connections, or one for each shard.
 
-        `key` names the columns on which it will be joined, and `bits` those that hold bitmaps.
+        `key` names the columns on which it will be joined, and `bits` those that hold bitmaps
+        or other long values that are not worth compressing.
         """
 
     def store_by_key(

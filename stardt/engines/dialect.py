@@ -31,7 +31,7 @@ class Costs(Struct, frozen=True):
     regroup: float  # to join or group it by a key with many values
     slice: float  # to put one bit of it in a bitmap index, and count by that bit down a tree
     category: float  # to count one more category from bitmaps, down a tree
-    rank: float  # to sort it by one column, and join it to its rank
+    rank: float  # to sort it by one column, and find its rank
     statement: float  # for each statement, whatever its rows
     most_parts: int  # into which it pays to divide a bin, so that fewer rows need a second look
     nodes_by_case: int  # past which to look up a node's test beats a CASE with a branch for each
@@ -211,6 +211,10 @@ class Dialect(ABC):
         """A position's place among the rising values, from 1. Any other may be given any code."""
         return self.bin_code(position, np.append(-np.inf, values[1:]), rows)
 
+    def place_in(self, position: Expr, rising: Expr) -> Expr:
+        """Where `most_rows_in_an_array` allows: how many of an array's doubles are not above it."""
+        raise NotImplementedError
+
     def probes(self, rows: exp.Select, parts: int, reach: int) -> exp.Select:
         """Where `most_rows_in_an_array` allows: a row for each end of so many equal parts of each
         column's sorted doubles. It has the column's length; how many values are below the one
@@ -261,8 +265,8 @@ class Dialect(ABC):
         """(kind, slices) for chunks of rows that share a `kind`, of `block_rows` rows at most.
 
         `words` names columns of non-negative 64-bit integers, with how many of their top bits are
-        used. `slices` is an array of 64 bitmaps for each word, from its top bit down. The very
-        first marks the places that hold a row.
+        used. `slices` is an array of 64 bitmaps for each word, from its top bit down, and may stop
+        at the last that is used. The very first marks the places that hold a row.
         """
 
     @abstractmethod

@@ -78,12 +78,13 @@ class Space:
         return min(rows, most) * (self._counted_row(role) + NUMBER)
 
     def _ranks(self) -> float:
-        values = (
-            f.positions.ranks.rows / (self._seen.share if f.role == ROOT else 1)
+        return sum(
+            f.positions.ranks.rows
+            / (self._seen.share if f.role == ROOT else 1)
+            * (NUMBER if f.positions.array else self._header + 2 * NUMBER)
             for f in self._features
             if f.positions and f.positions.ranks
         )
-        return sum(values) * (self._header + 2 * NUMBER)
 
     def _bitmap_row(self) -> float:
         """A packed row, and its bits in the slices and in the nodes' bitmaps."""

@@ -16,8 +16,8 @@ from stardt.star.roles import ROOT
 from stardt.star.selection import NEAR_UNIQUE, Candidate, unlike_categories
 from stardt.survey.census import Census
 from stardt.survey.looks import Look, Looker
-from stardt.survey.numbering import count_steps, has_steps
-from stardt.survey.positions import Positions, find_positions, rank, values_at
+from stardt.survey.numbering import count_ranks, count_steps, has_steps
+from stardt.survey.positions import Positions, find_positions, values_at
 from stardt.survey.sources import RoleRows
 from stardt.survey.summaries import MOST_CATEGORIES, Summary
 from stardt.values import ColumnType, to_text
@@ -87,10 +87,8 @@ class _Profiler:
         bitmaps = bool(choose_bitmaps and choose_bitmaps(list(kept.values()), len(waiting)))
         stepped = count_steps(self._engine, roles, waiting if bitmaps else [], self._rows)
         kept |= self._profile([c for c in waiting if c not in stepped])
-        for candidate in [c for c, feature in kept.items() if bitmaps and feature.bins.coarse]:
-            ranks = self._positions[candidate].ranks
-            ranks = ranks or rank(self._engine, roles, candidate)
-            stepped[candidate] = Positions(candidate.type, ranks=ranks), ranks.rows
+        coarse = {c: self._positions[c] for c, its in kept.items() if bitmaps and its.bins.coarse}
+        stepped |= count_ranks(self._engine, self._definition, self._census, coarse)
         kept |= {candidate: _numbered(candidate, *found) for candidate, found in stepped.items()}
         return Features([kept[c] for c in self._candidates if c in kept], self._left_out, bitmaps)
 

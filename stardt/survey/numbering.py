@@ -1,15 +1,21 @@
 """Whole-number positions from 1, for ordered features whose every value a bitmap index must hold.
 
 Integers, decimals and dates count steps from their least value, which takes one look at their
-extent. Other columns, and those that span too many steps, are ranked by a sort and a join.
+extent. Other columns, and those that span too many steps, are ranked by a sort.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
+import numpy as np
+from msgspec.structs import replace
+
+from stardt import sql
 from stardt.engines.base import Engine
+from stardt.star.definition import Definition
 from stardt.star.roles import ROOT, Roles
 from stardt.star.selection import Candidate
-from stardt.survey.positions import MOST_PLACES, Positions, extents
+from stardt.survey.census import Census
+from stardt.survey.positions import MOST_PLACES, Positions, extents, rank
 from stardt.survey.sources import RoleRows
 from stardt.values import Kind
 
@@ -35,3 +41,39 @@ def count_steps(
             guarded = candidate.role != ROOT and rows(candidate.role).reached
             found[candidate] = Positions(candidate.type, places, None, steps, guarded), len(steps)
     return found
+
+
+def count_ranks(
+    engine: Engine, definition: Definition, census: Census, plain: Mapping[Candidate, Positions]
+) -> dict[Candidate, tuple[Positions, int]]:
+    """As `count_steps`. To search a sorted array takes a quarter of the time of a join to a table
+    of ranks, but one statement holds all of a role's arrays in memory."""
+    found: dict[Candidate, Positions] = {}
+    for role in dict.fromkeys(c.role for c in plain):
+        room = engine.dialect.most_rows_in_an_array // census.table_rows.get(role, census.rows)
+        own = [c for c in plain if c.role == role and not plain[c].ranks]
+        for some in sql.chunks(own[:room], sql.SETS_IN_A_PASS):
+            found |= _in_arrays(RoleRows(engine, definition, role), {c: plain[c] for c in some})
+    for candidate in [c for c in plain if c not in found]:
+        table = plain[candidate].ranks or rank(engine, definition.roles, candidate)
+        found[candidate] = Positions(candidate.type, ranks=table)
+    return {c: (found[c], ranks.rows) for c in plain if (ranks := found[c].ranks)}
+
+
+def _in_arrays(
+    source: RoleRows, plain: Mapping[Candidate, Positions]
+) -> dict[Candidate, Positions]:
+    engine, dialect, roles = source.engine, source.engine.dialect, source.definition.roles
+    named = {f"values_{i}": c for i, c in enumerate(plain)}
+    doubles = {
+        n: dialect.position(roles.column(c.role, c.column), c.type) for n, c in named.items()
+    }
+    arrays = {n: sql.sorted_array(x, distinct=True) for n, x in sql.columns(named).items()}
+    rows = dialect.fence(source.select(doubles))
+    table = engine.store("sorted", sql.select(arrays, rows), bits=list(named))
+    lengths = (sql.call("cardinality", array) for array in sql.columns(named).values())
+    found = engine.gather(sql.select(lengths, table.sql()), [np.int64] * len(named))
+    return {
+        c: replace(plain[c], ranks=replace(table, rows=int(length[0])), array=name)
+        for (name, c), length in zip(named.items(), found, strict=True)
+    }

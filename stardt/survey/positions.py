@@ -25,6 +25,7 @@ SAFE_DIGITS = 15
 # because an engine may round twice in converting them.
 _MOST_STEPS = {Kind.DECIMAL: 2**51}
 _COLUMNS_IN_A_PASS = 300
+_DOUBLES = ColumnType(Kind.FLOAT64)
 MOST_PLACES = 22  # the greatest power of ten that a double holds
 
 
@@ -34,6 +35,7 @@ class Positions(Struct, frozen=True):
     ranks: WorkTable | None = None
     steps: range | None = None  # if set, positions number these units of the last decimal place
     guarded: bool = False  # rows that no training row leads to may lie outside the steps
+    array: str = ""  # if set, `ranks` is one row, and this column lists the doubles to number
 
     def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
         """The position of a column's value, and the joins that it needs."""
@@ -50,9 +52,35 @@ class Positions(Struct, frozen=True):
             return sql.case([(sql.between(column, least, most), position)]), []
         if self.ranks is None:
             return dialect.position(column, self.type), []
+        if self.array:
+            return dialect.place_in(dialect.position(column, self.type), self._listed(dialect)), []
         on = sql.equal(column, sql.column("value", self.ranks.name))
         join = sql.left_join(self.ranks.sql(self.ranks.name), on)
         return sql.column("position", self.ranks.name), [join]
+
+    def _listed(self, dialect: Dialect) -> Expr:
+        assert self.ranks
+        return sql.subquery(
+            sql.select([dialect.in_memory(sql.column(self.array))], self.ranks.sql())
+        )
+
+    def ranked_values(self, number: int, wanted: Iterable[float], dialect: Dialect) -> Expr:
+        """A query for the `number`, each rank, and its value as text that `parsed` reads."""
+        assert self.ranks
+        asked = sql.subquery(dialect.zipped({"wanted": np.unique(list(wanted))}), "asked")
+        rank, value = sql.column("wanted"), sql.column("value")
+        if self.array:
+            double = sql.item(self._listed(dialect), sql.cast(rank, "integer"))
+            return sql.select([number, rank, dialect.exact_number(double, _DOUBLES)], asked)
+        if self.type.kind in FLOATS:  # a real's own shortest text names another double
+            value = sql.cast(value, DOUBLE)
+        join = sql.join(asked, sql.equal(sql.column("position"), rank))
+        text = dialect.exact_number(value, self.type)
+        return sql.select([number, rank, text], self.ranks.sql(), joins=[join])
+
+    def parsed(self, text: str) -> Number:
+        is_double = self.array or self.type.kind in FLOATS
+        return self.value(float(text)) if is_double else parse_number(text)
 
     def value(self, position: float) -> Number:
         if self.steps:
@@ -138,20 +166,8 @@ def values_at(
         if positions:
             wanted.setdefault(positions, []).extend(own)
     values = {(p, x): p.value(x) for p, some in wanted.items() if not p.ranks for x in some}
-    ranked = [(p, p.ranks) for p, some in wanted.items() if p.ranks and len(some)]
-    if not ranked:
-        return values
-    position = sql.column("position")
-    queries = []
-    for i, (positions, ranks) in enumerate(ranked):
-        listed = engine.dialect.zipped({"wanted": np.unique(wanted[positions])})
-        value = sql.column("value")
-        if positions.type.kind in FLOATS:  # a real's own shortest text names another double
-            value = sql.cast(value, DOUBLE)
-        exact = engine.dialect.exact_number(value, positions.type)
-        join = sql.join(sql.subquery(listed, "listed"), sql.equal(position, sql.column("wanted")))
-        queries.append(sql.select([i, position, exact], ranks.sql(), joins=[join]))
-    for i, at, text in engine.rows(sql.union_all(queries)):
-        positions = ranked[i][0]
-        values[positions, at] = float(text) if positions.type.kind in FLOATS else parse_number(text)
+    if ranked := [p for p, some in wanted.items() if p.ranks and len(some)]:
+        queries = [p.ranked_values(i, wanted[p], engine.dialect) for i, p in enumerate(ranked)]
+        for i, at, text in engine.rows(sql.union_all(queries)):
+            values[ranked[i], at] = ranked[i].parsed(text)
     return values

@@ -34,7 +34,8 @@ def route(dialect: Dialect, rows: PackedRows, splits: Splits, ends: Collection[i
         sliced, code = rows.features[split.feature], rows.packing.fields[split.feature].read()
         own = [(first, last) for first, last, its in _intervals(split, sliced) if its == branch]
         if not split.groups:
-            return sql.any_of(sql.between(code, first, last) for first, last in own)
+            ends = MISSING + (not split.saw_missing), sliced.last_code
+            return sql.any_of(_within(code, *interval, *ends) for interval in own)
         chosen = np.zeros(sliced.last_code + 1, bool)
         chosen[[first for first, _ in own]] = True
         return dialect.member(sql.cast(code, "integer"), chosen)
@@ -54,6 +55,13 @@ def route(dialect: Dialect, rows: PackedRows, splits: Splits, ends: Collection[i
     return sql.case(*below(0))
 
 
+def _within(code: Expr, first: int, last: int, least: int, most: int) -> Expr:
+    """BETWEEN would read the code twice."""
+    if first == least:
+        return sql.at_most(code, last)
+    return sql.at_least(code, first) if last == most else sql.between(code, first, last)
+
+
 def _intervals(split: Split, sliced: Sliced) -> list[tuple[int, int, int]]:
     """(first code, last code, branch), in order. The node has no row with any other code."""
     found = [(MISSING, MISSING, split.missing)] * split.saw_missing
@@ -63,7 +71,7 @@ def _intervals(split: Split, sliced: Sliced) -> list[tuple[int, int, int]]:
         )
         found += [(c, c, b) for b, group in enumerate(split.groups) for c in stored[group].tolist()]
     else:
-        firsts = [1, *(sliced.code(above) for _, above in split.cuts)]
-        lasts = [*(sliced.code(below) for below, _ in split.cuts), sliced.last_code]
+        below, above = sliced.code(np.array(split.cuts).reshape(-1, 2).T).tolist()
+        firsts, lasts = [1, *above], [*below, sliced.last_code]
         found += zip(firsts, lasts, range(len(firsts)), strict=True)
     return sorted(found)

@@ -16,7 +16,8 @@ from stardt.counting.bitmaps import scanning
 from stardt.counting.bitmaps.branches import route
 from stardt.counting.bitmaps.counter import BitmapCounter, DigitCounter
 from stardt.counting.bitmaps.index import BitmapIndex, PackedRows
-from stardt.counting.bitmaps.queries import Prefix, whole_chunks
+from stardt.counting.bitmaps.prefixes import Prefixes
+from stardt.counting.bitmaps.queries import whole_chunks
 from stardt.counting.layout import LABEL, ROWS
 from stardt.counting.routing import Splits
 from stardt.counts import Counter, Histogram, Integers, Split
@@ -56,10 +57,11 @@ class ClusteringCounter(BitmapCounter):
             self._live, self._shard_share = nodes, self._rows.table.rows / nodes[0]
         return super().count(nodes)
 
-    def _way_to_refine(self, prefixes: Sequence[Prefix], rows: int) -> tuple[int, DigitCounter]:
+    def _way_to_refine(self, prefixes: Prefixes, rows: int) -> tuple[int, DigitCounter]:
         width, count = super()._way_to_refine(prefixes, rows)
         costs, packed, lanes = self._engine.dialect.costs, self._rows, scanning.lanes_of(prefixes)
-        read = sum(self._live[prefix.node] for prefix in prefixes) * self._shard_share
+        nodes = prefixes.node.tolist()
+        read = sum(map(self._live.__getitem__, nodes)) * self._shard_share
         by_bitmaps = read * width * ASKING_COST * costs.slice
         scanned = packed.table.rows * (2 + len(lanes)) / 4
         by_rows = (scanned + FINDING_COST * rows * self._shard_share) * costs.count
@@ -69,7 +71,7 @@ class ClusteringCounter(BitmapCounter):
         )
         if by_bitmaps < by_rows or room < width or not fits:
             return width, count
-        node = route(self._engine.dialect, packed, self.splits, {p.node for p in prefixes})
+        node = route(self._engine.dialect, packed, self.splits, set(nodes))
         scan = partial(scanning.scan_next_digit, self._engine, packed, node)
         return min(room, scanning.MOST_DIGIT_BITS), scan
 

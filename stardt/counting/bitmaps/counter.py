@@ -5,23 +5,20 @@ last digit. An ordered feature is counted by its first digit alone, which the le
 coarse bin and asks to refine only where the best threshold may lie.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
+from msgspec.structs import replace
 
 from stardt import sql
 from stardt.counting.bitmaps.branches import cover
 from stardt.counting.bitmaps.index import BitmapIndex, Sliced
-from stardt.counting.bitmaps.queries import (
-    Prefix,
-    children_query,
-    count_next_digit,
-    whole_chunks,
-)
+from stardt.counting.bitmaps.prefixes import Prefixes
+from stardt.counting.bitmaps.queries import children_query, count_next_digit, whole_chunks
 from stardt.counting.histograms import by_node
 from stardt.counting.routing import Splits
-from stardt.counts import MISSING, Bins, Grid, Histogram, Integers, Pieces, Ranges
+from stardt.counts import MISSING, Bins, Flags, Grid, Histogram, Integers, Pieces, Ranges
 from stardt.engines.base import Engine
 from stardt.sql import Expr
 
@@ -31,7 +28,8 @@ SHORT_PREFIX, SHORT_DIGIT_BITS = 8, 2
 DIGIT_BITS = 4
 MOST_ASKED_AT_ONCE = 16  # prefixes; a feature with more first learns which of them have rows
 
-DigitCounter = Callable[[Sequence[Prefix], int], Integers]
+DigitCounter = Callable[[Prefixes, int], Integers]
+Found = tuple[Prefixes, Integers, Integers]  # with each, a code in the grid and its rows by class
 
 
 class BitmapCounter:
@@ -40,97 +38,77 @@ class BitmapCounter:
     ) -> None:
         """`shards` part the index among connections. `every_bin` leaves no bin to refine."""
         self._engine, self._index = engine, index
-        self._in_full = [
-            every_bin or sliced.bins.categorical or sliced.width <= COARSE_BITS
-            for sliced in index.features
-        ]
-        pairs = zip(index.features, self._in_full, strict=True)
-        self.grid = Grid([_bins(s, s.width if full else COARSE_BITS) for s, full in pairs])
-        self._may_be_missing = [True] * len(index.features)
+        self._widths = np.array([sliced.width for sliced in index.features])
+        categorical = np.array([sliced.bins.categorical for sliced in index.features])
+        self._in_full = every_bin | categorical | (self._widths <= COARSE_BITS)
+        lengths = np.where(self._in_full, self._widths, COARSE_BITS).tolist()
+        self.grid = Grid(list(map(_bins, index.features, lengths, strict=True)))
+        self._in_order = self.grid.code.copy()  # what each stored code is in the grid
+        for sliced, first in zip(index.features, self.grid.first, strict=True):
+            if sliced.order is not None:
+                self._in_order[first : first + len(sliced.order)] = sliced.order
+        self._may_be_missing = np.ones(len(index.features), bool)
         self._counts_made = 0
         roots = (whole_chunks(index, sql.value(0), shard) for shard in shards)
         self._nodes = engine.store("nodes", *roots, bits=["bits"])
 
     def count(self, nodes: Mapping[int, int]) -> list[Histogram]:
-        slots = {node: slot for slot, node in enumerate(nodes)}
+        ids = np.array(list(nodes))
+        slots = np.zeros(ids.max() + 1, np.int64)
+        slots[ids] = np.arange(len(ids))
         cells, stats = [], []
-        for prefix, codes, counts in (*self._count_in_full(nodes), *self._count_coarsely(nodes)):
+        for found, codes, counts in (*self._count_in_full(ids), *self._count_coarsely(ids)):
             cells.append(
-                slots[prefix.node] * self.grid.size + self.grid.first[prefix.feature] + codes
+                slots[found.node] * self.grid.size + self.grid.first[found.feature] + codes
             )
             stats.append(counts)
         keys = np.concatenate(cells)
-        order = np.argsort(keys)
-        histograms = by_node(
-            self.grid, keys[order], np.concatenate(stats, axis=-1)[None, :, order], len(nodes)
-        )
-        if 0 in slots:
-            self._may_be_missing = np.isin(self.grid.first, histograms[0].cells).tolist()
+        order = np.argsort(keys, kind="stable")  # which is quick on runs
+        histograms = by_node(self.grid, keys[order], np.concatenate(stats)[order].T[None], len(ids))
+        if 0 in nodes:
+            self._may_be_missing = np.isin(self.grid.first, histograms[0].cells)
         return histograms
 
-    def _count_in_full(self, nodes: Iterable[int]) -> Iterator[tuple[Prefix, Integers, Integers]]:
-        """The codes that occur under each prefix, with their counts by class."""
-        features = [f for f, full in enumerate(self._in_full) if full]
-        asked = [p for node in nodes for f in features for p in self._openings(node, f)]
-        while asked:
-            following = []
-            bits = min(DIGIT_BITS, max(self._index.features[f].width for f in features))
-            for prefix, count in zip(asked, self._ask(asked, bits)[0], strict=True):
-                sliced = self._index.features[prefix.feature]
-                digit = np.flatnonzero(count.any(axis=0))
-                length, value = prefix.length + bits, (prefix.value << bits) + digit
-                if length < sliced.width:
-                    # Digits overlap where need be, so that the last one is whole.
-                    kept = min(length, sliced.width - DIGIT_BITS)
-                    values = np.unique(value >> (length - kept)).tolist()
-                    following += [prefix._replace(length=kept, value=v) for v in values]
-                else:
-                    code = value >> (length - sliced.width)
-                    yield (
-                        prefix,
-                        code if sliced.order is None else sliced.order[code],
-                        count[:, digit],
-                    )
-            asked = following
+    def _count_in_full(self, nodes: Integers) -> Iterator[Found]:
+        features = np.flatnonzero(self._in_full).tolist()
+        openings = (each for f in features for each in _openings(f, self._index.features[f]))
+        asked = Prefixes.listed(openings).at_each(nodes)
+        while len(asked):
+            bits = min(DIGIT_BITS, int(self._widths[features].max()))
+            _, found, counts = _filled(asked, self._ask(asked, bits)[0])
+            width = self._widths[found.feature]
+            is_whole = found.length >= width
+            codes = found.take(is_whole).cut_to(width[is_whole])
+            stored = self.grid.first[codes.feature] + codes.value
+            yield codes, self._in_order[stored], counts[is_whole]
+            # Digits overlap where need be, so that the last one is whole.
+            kept = np.minimum(found.length, width - DIGIT_BITS)[~is_whole]
+            asked = found.take(~is_whole).cut_to(kept).without_repeats()
 
-    def _count_coarsely(self, nodes: Iterable[int]) -> Iterator[tuple[Prefix, Integers, Integers]]:
-        features = [f for f, full in enumerate(self._in_full) if not full]
-        if asked := [Prefix(node, feature, 0, 0) for node in nodes for feature in features]:
+    def _count_coarsely(self, nodes: Integers) -> Iterator[Found]:
+        features = np.flatnonzero(~self._in_full).tolist()
+        if len(asked := Prefixes.listed((0, f, 0, 0) for f in features).at_each(nodes)):
             counts, missing = self._ask(asked, COARSE_BITS)
             counts = np.concatenate([missing[..., None], counts], axis=-1)
-            for prefix, by_bin, filled in zip(asked, counts, counts.any(axis=1), strict=True):
-                [codes] = filled.nonzero()
-                yield prefix, codes, by_bin[:, codes]
+            ask, code = np.nonzero(counts.any(axis=1))
+            yield asked.take(ask), code, counts[ask, :, code]
 
-    def _openings(self, node: int, feature: int) -> list[Prefix]:
-        sliced = self._index.features[feature]
-        length = max(0, sliced.width - DIGIT_BITS)
-        count = (sliced.last_code >> (sliced.width - length)) + 1
-        if count <= MOST_ASKED_AT_ONCE:
-            return [Prefix(node, feature, length, value) for value in range(count)]
-        return [Prefix(node, feature, 0, 0)]
-
-    def _count_digit(self, prefixes: Sequence[Prefix], width: int) -> Integers:
+    def _count_digit(self, prefixes: Prefixes, width: int) -> Integers:
         self._counts_made += len(prefixes) << width
         return count_next_digit(self._engine, self._index, self._nodes, prefixes, width)
 
-    def _way_to_refine(self, prefixes: Sequence[Prefix], rows: int) -> tuple[int, DigitCounter]:
+    def _way_to_refine(self, prefixes: Prefixes, rows: int) -> tuple[int, DigitCounter]:
         """The bits of the next digit under prefixes that hold so many rows, and what counts it."""
-        short = min(prefix.length for prefix in prefixes) < SHORT_PREFIX
+        short = prefixes.length.min() < SHORT_PREFIX
         return SHORT_DIGIT_BITS if short else DIGIT_BITS, self._count_digit
 
     def _ask(
-        self, prefixes: list[Prefix], width: int, count: DigitCounter | None = None
+        self, prefixes: Prefixes, width: int, count: DigitCounter | None = None
     ) -> tuple[Integers, Integers]:
         """Counts by next digit. Where a digit stands for a range of an ordered feature, missing
         values are taken out of the lowest range, and returned apart."""
-        features = self._index.features
-        mixed = [
-            i
-            for i, p in enumerate(prefixes)
-            if not p.value and not self._in_full[p.feature] and self._may_be_missing[p.feature]
-        ]
-        zeros = [prefixes[i]._replace(length=features[prefixes[i].feature].width) for i in mixed]
+        mixed = (prefixes.value == 0) & (self._may_be_missing & ~self._in_full)[prefixes.feature]
+        zeros = replace(prefixes, length=self._widths[prefixes.feature]).take(mixed)
         counts = (count or self._count_digit)(prefixes + zeros, width)
         missing = np.zeros((len(prefixes), counts.shape[1]), np.int64)
         missing[mixed] = counts[len(prefixes) :, :, MISSING]
@@ -142,29 +120,30 @@ class BitmapCounter:
         return nullcontext(self)
 
     def refine(self, ranges: Ranges) -> Pieces:
-        prefixes = []
-        described = (ranges.node, self.grid.feature[ranges.cell], ranges.low, ranges.high)
-        for node, feature, low, high in zip(*(each.tolist() for each in described), strict=True):
-            sliced = self._index.features[feature]
-            first, last = sliced.code(low), sliced.code(high)
-            length = sliced.width - (first ^ last).bit_length()
-            prefixes.append(Prefix(node, feature, length, first >> (sliced.width - length)))
-        width, count = self._way_to_refine(prefixes, int(ranges.rows.sum()))
-        counts, _ = self._ask(prefixes, width, count)
-        range_, digit = np.nonzero(counts.any(axis=1))
-        _, feature_of, length_of, value_of = np.array(prefixes)[range_].T
-        low, high, is_open = np.zeros(len(digit)), np.zeros(len(digit)), np.zeros(len(digit), bool)
-        for feature in np.unique(feature_of).tolist():
-            some, sliced = feature_of == feature, self._index.features[feature]
-            firsts, lasts = _codes(
-                sliced, length_of[some] + width, (value_of[some] << width) + digit[some]
-            )
+        feature = self.grid.feature[ranges.cell]
+        first, last = np.zeros((2, len(feature)), np.int64)
+        for sliced, some in self._by_feature(feature):
+            first[some], last[some] = sliced.code(ranges.low[some]), sliced.code(ranges.high[some])
+        firsts, unshared = (
+            Prefixes(ranges.node, feature, self._widths[feature], first),
+            first ^ last,
+        )
+        asked = firsts.cut_to(firsts.length - np.frexp(unshared)[1])
+        width, count = self._way_to_refine(asked, int(ranges.rows.sum()))
+        range_, found, counts = _filled(asked, self._ask(asked, width, count)[0])
+        low, high, is_open = np.zeros(len(found)), np.zeros(len(found)), np.zeros(len(found), bool)
+        for sliced, some in self._by_feature(found.feature):
+            least, most = _codes(sliced, found.length[some], found.value[some])
             low[some], high[some], is_open[some] = (
-                sliced.low(firsts),
-                sliced.high(lasts),
-                firsts < lasts,
+                sliced.low(least),
+                sliced.high(most),
+                least < most,
             )
-        return Pieces(range_, low, high, is_open, counts[range_, :, digit].T[None])
+        return Pieces(range_, low, high, is_open, counts.T[None])
+
+    def _by_feature(self, features: Integers) -> Iterator[tuple[Sliced, Flags]]:
+        for feature in np.flatnonzero(np.bincount(features)).tolist():
+            yield self._index.features[feature], features == feature
 
     def advance(self, splits: Splits, live: Mapping[int, int]) -> None:
         prefixes, owners = [], []
@@ -172,11 +151,29 @@ class BitmapCounter:
             sliced = self._index.features[split.feature]
             for length, value, branch in cover(split, sliced):
                 if children[branch] in live:
-                    prefixes.append(Prefix(node, split.feature, length, value))
+                    prefixes.append((node, split.feature, length, value))
                     owners.append(children[branch])
-        query = children_query(self._engine.dialect, self._index, self._nodes, prefixes, owners)
+        query = children_query(
+            self._engine.dialect, self._index, self._nodes, Prefixes.listed(prefixes), owners
+        )
         parents, self._nodes = self._nodes, self._engine.store("nodes", query, bits=["bits"])
         self._engine.release(parents)
+
+
+def _openings(feature: int, sliced: Sliced) -> list[tuple[int, int, int, int]]:
+    """The prefixes of node 0 at which to begin counting a feature in full."""
+    length = max(0, sliced.width - DIGIT_BITS)
+    count = (sliced.last_code >> (sliced.width - length)) + 1
+    if count > MOST_ASKED_AT_ONCE:
+        length, count = 0, 1
+    return [(0, feature, length, value) for value in range(count)]
+
+
+def _filled(asked: Prefixes, counts: Integers) -> tuple[Integers, Prefixes, Integers]:
+    """The longer prefixes that have rows, between their places in `asked` and rows by class."""
+    ask, digit = np.nonzero(counts.any(axis=1))
+    width = counts.shape[-1].bit_length() - 1
+    return ask, asked.take(ask).extended(digit, width), counts[ask, :, digit]
 
 
 def _codes(sliced: Sliced, length: Integers | int, value: Integers) -> tuple[Integers, Integers]:

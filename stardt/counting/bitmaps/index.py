@@ -50,8 +50,10 @@ class Sliced(Struct, frozen=True, eq=False, dict=True):
     def high(self, codes: Integers) -> Floats:
         return codes.astype(np.float64) if self.bins.coarse else self.bins.high[codes - 1]
 
-    def code(self, position: float) -> int:
-        return int(position if self.bins.coarse else np.searchsorted(self.bins.high, position) + 1)
+    def code(self, positions: Floats) -> Integers:
+        if self.bins.coarse:
+            return positions.astype(np.int64)
+        return np.searchsorted(self.bins.high, positions) + 1
 
 
 class BitmapIndex(Struct, frozen=True):

@@ -1,17 +1,18 @@
 """The two things that are asked of bitmaps: count a node's rows by digit, and make its children.
 
-Both start from prefixes. A prefix is the rows of one node whose code begins with given bits, and
-is the AND of the node's bitmap with each of those slices or its complement.
+Both start from prefixes. The bitmap of one is its node's, and the slices of its set bits, but none
+of the slices of its clear bits.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 from sqlglot import exp
 
 from stardt import sql
 from stardt.counting.bitmaps.index import OCCUPIED, BitmapIndex
+from stardt.counting.bitmaps.prefixes import Prefixes
 from stardt.counts import Integers
 from stardt.engines.base import Engine, WorkTable
 from stardt.engines.dialect import Dialect
@@ -19,13 +20,6 @@ from stardt.sql import Expr
 
 _CHUNK = ("chunk", "label", "repeats")
 _BITS, _SLICES, _ASK, _LENGTH = map(sql.column, ("bits", "slices", "ask", "length"))
-
-
-class Prefix(NamedTuple):
-    node: int
-    feature: int
-    length: int  # bits
-    value: int
 
 
 def whole_chunks(index: BitmapIndex, node: Expr, where: Expr | None = None) -> exp.Select:
@@ -40,29 +34,15 @@ def whole_chunks(index: BitmapIndex, node: Expr, where: Expr | None = None) -> e
 
 
 def count_next_digit(
-    engine: Engine, index: BitmapIndex, nodes: WorkTable, prefixes: Sequence[Prefix], width: int
+    engine: Engine, index: BitmapIndex, nodes: WorkTable, prefixes: Prefixes, width: int
 ) -> Integers:
     """Rows by (prefix, class, value of the next `width` bits). Bits past a code's end are zero."""
     dialect = engine.dialect
     masked = _masked(dialect, index, nodes, prefixes, range(len(prefixes)))
-    digit = [sql.item(_SLICES, sql.add(_LENGTH, i + 1)) for i in range(width)]
-    kept = sql.columns(["tag", "label", "repeats"])
-    # Each count is of the rows with at least some bits set, which needs no complement.
-    upper = _conjunctions(_BITS, digit[: width // 2])
-    lower = _conjunctions(None, digit[width // 2 :])
-    highs = {f"high_{i}": bitmap for i, bitmap in enumerate(upper) if bitmap}
-    lows = {f"low_{i}": bitmap for i, bitmap in enumerate(lower) if bitmap}
-    halves = dialect.fence(sql.select(kept | highs | lows, masked))
-    bitmaps = [
-        high if low is None else sql.bit_and(high, low)
-        for high in sql.columns(highs).values()
-        for low in [None, *sql.columns(lows).values()]
-    ]
-    sums = {
-        f"n{i}": sql.coalesce(sql.total(sql.cast(sql.call("bit_count", bitmap), "integer")), 0)
-        for i, bitmap in enumerate(bitmaps)
-    }
-    query = sql.select(kept | sums, halves, group=[1, 2, 3])
+    kept, (halves, sums) = sql.columns(["tag", "label", "repeats"]), _digit_counts(dialect, width)
+    query = sql.select(
+        kept | sums, dialect.fence(sql.select(kept | halves, masked)), group=[1, 2, 3]
+    )
     tag, label, repeats, *found = engine.gather(query, [np.int64] * (3 + len(sums)))
 
     counts = np.zeros((len(prefixes), len(index.labels), len(sums)), np.int64)
@@ -71,6 +51,24 @@ def count_next_digit(
         pairs = counts.reshape(-1, 2, 1 << bit)
         pairs[:, 0] -= pairs[:, 1]
     return counts
+
+
+@cache
+def _digit_counts(dialect: Dialect, width: int) -> tuple[dict[str, Expr], dict[str, Expr]]:
+    """Bitmaps for each half of a digit, and from those a count for each of its values. Each is of
+    the rows with at least the value's bits set, which needs no complement."""
+    digit = [sql.item(_SLICES, sql.add(_LENGTH, i + 1)) for i in range(width)]
+    upper = _conjunctions(_BITS, digit[: width // 2])
+    lower = _conjunctions(None, digit[width // 2 :])
+    highs = {f"high_{i}": bitmap for i, bitmap in enumerate(upper) if bitmap}
+    lows = {f"low_{i}": bitmap for i, bitmap in enumerate(lower) if bitmap}
+    counts = (
+        sql.cast(sql.call("bit_count", high if low is None else sql.bit_and(high, low)), "integer")
+        for high in sql.columns(highs).values()
+        for low in [None, *sql.columns(lows).values()]
+    )
+    sums = {f"n{i}": dialect.rendered(sql.coalesce(sql.total(n), 0)) for i, n in enumerate(counts)}
+    return {name: dialect.rendered(bitmap) for name, bitmap in (highs | lows).items()}, sums
 
 
 def _conjunctions(start: Expr | None, slices: Sequence[Expr]) -> list[Expr | None]:
@@ -85,7 +83,7 @@ def children_query(
     dialect: Dialect,
     index: BitmapIndex,
     nodes: WorkTable,
-    prefixes: Sequence[Prefix],
+    prefixes: Prefixes,
     children: Sequence[int],
 ) -> exp.Select:
     """Each child's bitmaps: the OR of its prefixes. Chunks with none of its rows are dropped."""
@@ -98,30 +96,34 @@ def _masked(
     dialect: Dialect,
     index: BitmapIndex,
     nodes: WorkTable,
-    prefixes: Sequence[Prefix],
+    prefixes: Prefixes,
     tags: Sequence[int],
 ) -> exp.Select:
     """(tag, chunk, length, bits, slices) for each prefix and chunk that have a row in common."""
-    asked = np.column_stack([np.array(prefixes, np.int64), tags])
-    asked[:, 1] = np.array([sliced.number for sliced in index.features])[asked[:, 1]]
-    node, feature, length, value, tag = asked[np.lexsort(asked.T[1::-1])].T
-    longest = int(length.max())
-    looked_up = {"tag": tag, "length": length, "value": value << (longest - length)}
+    number = np.array([sliced.number for sliced in index.features])[prefixes.feature]
+    order = np.lexsort((number, prefixes.node))
+    asked, longest = prefixes.take(order), int(prefixes.length.max())
+    value = asked.value << (longest - asked.length)
+    looked_up = {"tag": np.asarray(tags)[order], "length": asked.length, "value": value}
     kept = sql.columns([*_CHUNK, "slices"])
     columns = {name: sql.item(dialect.numbers(array), _ASK) for name, array in looked_up.items()}
-    asks = _asks(dialect, index, nodes, node, feature)
+    asks = _asks(dialect, index, nodes, asked.node, number[order])
     described = dialect.fence(sql.select({**kept, **columns, "bits": _BITS}, asks))
+    kept |= sql.columns(["tag", "length"])
+    masked = dialect.fence(sql.select({**kept, "bits": _narrowed(dialect, longest)}, described))
+    occupied = sql.any_of([sql.equal(_LENGTH, 0), sql.greater(sql.call("bit_count", _BITS), 0)])
+    return sql.select({**kept, "bits": _BITS}, masked, where=occupied)
 
+
+@cache
+def _narrowed(dialect: Dialect, longest: int) -> Expr:
     bits = _BITS
     for place in reversed(range(longest)):
         slice_ = sql.item(_SLICES, place + 1)
         is_set = sql.has_bit(sql.column("value"), longest - 1 - place)
         narrowed = sql.bit_and(sql.case([(is_set, slice_)], sql.bit_not(slice_)), bits)
         bits = sql.case([(sql.greater(_LENGTH, place), narrowed)], _BITS)
-    kept |= sql.columns(["tag", "length"])
-    masked = dialect.fence(sql.select({**kept, "bits": bits}, described))
-    occupied = sql.any_of([sql.equal(_LENGTH, 0), sql.greater(sql.call("bit_count", _BITS), 0)])
-    return sql.select({**kept, "bits": _BITS}, masked, where=occupied)
+    return dialect.rendered(bits)
 
 
 def _asks(

@@ -3,14 +3,12 @@
 A bitmap count reads all of its node, however few rows have the prefix. One scan serves them all.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from stardt import sql
 from stardt.counting import layout as columns
 from stardt.counting.bitmaps.index import PackedRows
-from stardt.counting.bitmaps.queries import Prefix
+from stardt.counting.bitmaps.prefixes import Prefixes
 from stardt.counting.layout import LABEL, NODE
 from stardt.counts import Integers
 from stardt.engines.base import Engine
@@ -20,23 +18,22 @@ from stardt.sql import Expr
 MOST_LANES, MOST_CODE_BITS, MOST_DIGIT_BITS = 32, 32, 8
 
 
-def lanes_of(prefixes: Sequence[Prefix]) -> list[tuple[int, int]]:
+def lanes_of(prefixes: Prefixes) -> list[tuple[int, int]]:
     """Each (feature, length), since every row takes a test for each."""
-    return sorted({(prefix.feature, prefix.length) for prefix in prefixes})
+    return sorted({*zip(prefixes.feature.tolist(), prefixes.length.tolist(), strict=True)})
 
 
 def scan_next_digit(
-    engine: Engine, rows: PackedRows, node: Expr, prefixes: Sequence[Prefix], width: int
+    engine: Engine, rows: PackedRows, node: Expr, prefixes: Prefixes, width: int
 ) -> Integers:
     """As `count_next_digit`. `node` is a packed row's node."""
     dialect, lanes = engine.dialect, lanes_of(prefixes)
-    asked = np.array(prefixes, np.int64)
     near, keys, wanted = [], [], np.zeros(len(prefixes), np.int64)
     for lane, (feature, length) in enumerate(lanes):
         field = rows.packing.fields[feature]
-        own = np.flatnonzero((asked[:, 1] == feature) & (asked[:, 2] == length))
-        values, rest = asked[own, 3], field.width - length
-        listed = (asked[own, 0] << length) + values
+        own = np.flatnonzero((prefixes.feature == feature) & (prefixes.length == length))
+        values, rest = prefixes.value[own], field.width - length
+        listed = (prefixes.node[own] << length) + values
         wanted[own] = listed * len(lanes) + lane
         least, past = int(values.min()) << rest, int(values.max()) + 1 << rest
         near.append(sql.between(field.read(), least, past - 1))

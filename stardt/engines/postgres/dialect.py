@@ -106,7 +106,10 @@ class PostgresDialect(Dialect):
         return sql.call("min_scale", column) if decimal else sql.value(kind.scale or 0)
 
     def bin_code(self, position: Expr, edges: NDArray[np.float64], rows: int) -> Expr:
-        return sql.call("width_bucket", position, self.numbers(edges))
+        return self.place_in(position, self.numbers(edges))
+
+    def place_in(self, position: Expr, rising: Expr) -> Expr:
+        return sql.call("width_bucket", position, rising)
 
     def piece(self, position: Expr, start: Expr, stop: Expr, pieces: Expr) -> Expr:
         return sql.call("width_bucket", position, start, stop, pieces)

@@ -10,13 +10,7 @@ _PROBE = sql.column("probe")
 
 
 def probes(rows: exp.Select, parts: int, reach: int, dialect: Dialect) -> exp.Select:
-    arrays = {
-        name: exp.Filter(
-            this=sql.call("array_agg", exp.Order(this=column, expressions=[column])),
-            expression=exp.Where(this=sql.not_null(column)),
-        )
-        for name, column in sql.columns(rows.named_selects).items()
-    }
+    arrays = {name: sql.sorted_array(x) for name, x in sql.columns(rows.named_selects).items()}
     own = sql.columns(arrays)
     probed = sql.select(
         {"probe": sql.cast(dialect.series(0, parts), "bigint"), **own},

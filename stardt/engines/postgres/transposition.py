@@ -6,7 +6,7 @@ one for each place in the word. The rounds shuffle the chunk's rows, but alike i
 a count does not depend on their order.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from sqlglot import exp
 
@@ -18,7 +18,7 @@ _KIND, _PLACE, _BITS = map(sql.column, ("kind", "place", "bits"))
 
 
 def transposed(
-    rows: exp.Select, words: Collection[str], block_rows: int, dialect: Dialect
+    rows: exp.Select, words: Mapping[str, int], block_rows: int, dialect: Dialect
 ) -> exp.Select:
     strings = sql.select(
         {
@@ -26,8 +26,10 @@ def transposed(
             "bits": sql.each(sql.columns(words, "chunks").values()),
         }
     )
+    used = WORD_BITS * (len(words) - 1) + [*words.values()][-1]
     for shift in (32, 16, 8, 4, 2, 1):
-        strings = _deal(strings, shift, block_rows + WORD_BITS, dialect)
+        dealt = _deal(strings, shift, block_rows + WORD_BITS, dialect)
+        strings = sql.select([_PLACE, _BITS], dealt, where=sql.less(_PLACE, used))
     slices = sql.select([_BITS], strings).order_by(_PLACE, copy=False)
     chunks = sql.subquery(_joined(rows, words, block_rows, dialect), "chunks")
     return sql.select({"kind": _KIND, "slices": exp.Array(expressions=[slices])}, chunks)
