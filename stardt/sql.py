@@ -271,7 +271,7 @@ def columns_in(trees: Iterable[Expr]) -> dict[str, Expr]:
     return columns(found.name for tree in trees for found in tree.find_all(exp.Column))
 
 
-def placed(number: Expr, place: int, places: int) -> Expr:
+def placed(number: Expr, place: Operand, places: int) -> Expr:
     """One number for a pair, which `divmod` by `places` takes apart."""
     return add(multiply(cast(number, "bigint"), places), place)
 

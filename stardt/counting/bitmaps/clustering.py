@@ -20,7 +20,7 @@ from stardt.counting.bitmaps.prefixes import Prefixes
 from stardt.counting.bitmaps.queries import whole_chunks
 from stardt.counting.layout import LABEL, ROWS
 from stardt.counting.routing import Splits
-from stardt.counts import Counter, Histogram, Integers, Split
+from stardt.counts import Counter, Histogram, Integers, Pieces, Ranges, Split
 from stardt.engines.base import Engine, WorkTable
 
 # Grows a tree to a depth, from a counter and the root's statistics.
@@ -29,6 +29,7 @@ Grow = Callable[[Counter, Integers, int], None]
 SAMPLE_ROWS = 100_000  # on each connection
 FEWEST_SAMPLES = 5  # that the rows must amount to, for a guess to pay
 GUESSED_DEPTH = 7
+ROUGHNESS = 2  # in square roots of a node's rows
 CLUSTERS_A_SAMPLE = 6  # of its rows: any more, and chunks would be too short to pay
 SLICING_COST = 10  # in levels counted over perfect clusters
 USUAL_COUNTS = 50  # for one feature at one node
@@ -99,6 +100,16 @@ class ClusteringCounter(BitmapCounter):
             self._rows_a_chunk = needed / max(self._nodes.rows, 1)
 
 
+class _Guesser(ClusteringCounter):
+    """Leaves a threshold as rough as the sample has made it anyway."""
+
+    def refine(self, ranges: Ranges) -> Pieces:
+        pieces = super().refine(ranges)
+        whole = np.array([self._live[node] for node in ranges.node.tolist()])[pieces.range]
+        is_wide = pieces.stats[0].sum(axis=0) > ROUGHNESS * np.sqrt(whole)
+        return replace(pieces, open=pieces.open & is_wide)
+
+
 def guessed_index(
     engine: Engine, rows: PackedRows, every_bin: bool, depth: int, grow: Grow
 ) -> BitmapIndex:
@@ -117,7 +128,7 @@ def guessed_index(
 
     # The last level's nodes are never counted.
     depth = min(depth - 1, GUESSED_DEPTH, int(CLUSTERS_A_SAMPLE / share).bit_length())
-    counter = ClusteringCounter(engine, sample, sample.index(engine, sql.value(0), 1), every_bin, 0)
+    counter = _Guesser(engine, sample, sample.index(engine, sql.value(0), 1), every_bin, 0)
     grow(counter, stats, depth)
     ends = {child for _, children in counter.splits.values() for child in children}
     ends -= counter.splits.keys()

@@ -39,11 +39,15 @@ def count_next_digit(
     """Rows by (prefix, class, value of the next `width` bits). Bits past a code's end are zero."""
     dialect = engine.dialect
     masked = _masked(dialect, index, nodes, prefixes, range(len(prefixes)))
-    kept, (halves, sums) = sql.columns(["tag", "label", "repeats"]), _digit_counts(dialect, width)
-    query = sql.select(
-        kept | sums, dialect.fence(sql.select(kept | halves, masked)), group=[1, 2, 3]
-    )
-    tag, label, repeats, *found = engine.gather(query, [np.int64] * (3 + len(sums)))
+    halves, sums = _digit_counts(dialect, width)
+    # Grouped by three columns, PostgreSQL would expect millions of groups, and make room for them.
+    asked = sql.placed(sql.column("repeats"), sql.column("tag"), len(prefixes))
+    key = sql.placed(asked, sql.column("label"), len(index.labels))
+    keyed = dialect.fence(sql.select({"key": key, **halves}, masked))
+    query = sql.select(sql.columns(["key"]) | sums, keyed, group=[1])
+    keys, *found = engine.gather(query, [np.int64] * (1 + len(sums)))
+    rest, label = np.divmod(keys, len(index.labels))
+    repeats, tag = np.divmod(rest, len(prefixes))
 
     counts = np.zeros((len(prefixes), len(index.labels), len(sums)), np.int64)
     np.add.at(counts, (tag, index.labels[label]), np.stack(found, axis=-1) * repeats[:, None])
