@@ -149,7 +149,7 @@ def _masks(here: Located, rows: Definition) -> Masks | None:
     tables = {role: rows.roles[role].table for role in {ROOT, *used}}
     if any(engine.catalog.comment(table)[0] for table in tables.values()):
         return None  # to count a view's rows may take as long as to score them
-    return Masks.if_quicker(model, {role: engine.estimate_rows(t) for role, t in tables.items()})
+    return Masks.if_quicker(model, lambda role: engine.estimate_rows(tables[role]))
 
 
 def _like_the_file(

@@ -6,8 +6,8 @@ tests sooner than a nested CASE, and a dimension has fewer rows to test than the
 """
 
 import secrets
-from collections.abc import Mapping
-from functools import reduce
+from collections.abc import Callable
+from functools import cache, reduce
 from itertools import starmap
 
 from msgspec.structs import replace
@@ -48,16 +48,16 @@ class Masks:
                 kept[place] &= ~under[number] | under[split.children[branch]]
 
     @staticmethod
-    def if_quicker(model: Fitted, rows: Mapping[int, int]) -> Masks | None:
-        """`rows` has the length of the root's table, and of each that the model uses."""
-        tree = model.tree
-        if rows[ROOT] < FEWEST_ROWS or not 1 < len(tree.leaves) <= MOST_LEAVES:
+    def if_quicker(model: Fitted, length: Callable[[int], int]) -> Masks | None:
+        """`length` counts the rows of a role's table."""
+        tree, rows = model.tree, cache(length)
+        if not 1 < len(tree.leaves) <= MOST_LEAVES or rows(ROOT) < FEWEST_ROWS:
             return None
         masks = Masks(model)
         conditions = ((r, c) for r, own in masks._kept.items() for test in own for c in test)
-        work = sum(rows[r] * (1 + len(c.refused or c.seen or ()) // LONG) for r, c in conditions)
+        work = sum(rows(r) * (1 + len(c.refused or c.seen or ()) // LONG) for r, c in conditions)
         levels = len(tree.leaves).bit_length() - 1
-        return masks if work <= TESTS_FOR_A_CASE * levels * rows[ROOT] else None
+        return masks if work <= TESTS_FOR_A_CASE * levels * rows(ROOT) else None
 
     def with_place(self, rows: exp.Select, name: str, dialect: Dialect) -> exp.Select:
         """Add to the joined rows the place of each one's leaf among the leaves, from 0."""
@@ -72,8 +72,9 @@ class Masks:
             join.set(
                 "this", sql.subquery(sql.select([sql.everything(), own], join.this), aliases[role])
             )
+            mask = sql.column(_MASK, aliases[role])
             unmatched = reduce(int.__and__, (kept[-1] for kept in self._kept[role].values()))
-            masks.append(sql.coalesce(sql.column(_MASK, aliases[role]), unmatched))
+            masks.append(sql.coalesce(mask, unmatched) if join.side else mask)
         below = sql.bit_and(sql.subtract(reduce(sql.bit_and, masks), 1), _ALL)
         place = sql.cast(sql.call("bit_count", below), "integer")
         return rows.select(exp.Alias(this=place, alias=sql.name(name)), copy=False)
