@@ -22,7 +22,7 @@ from stardt.survey.sources import RoleRows
 from stardt.survey.summaries import MOST_CATEGORIES, Summary
 from stardt.values import ColumnType, to_text
 
-COARSE_BINS = 255  # in exact mode; these change the time, never the tree
+COARSE_BINS = 255  # in exact mode, so that a code fits a byte; they never change the tree
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
 MANY_VALUES = 100_000  # in a role's columns together: more are too slow to count one by one
@@ -244,8 +244,8 @@ class _Profiler:
         if from_sample:
             # These must hold any value, seen or not. A heavy value keeps a bin to itself.
             with np.errstate(over="ignore"):
-                past_heavy = np.nextafter(high[low == high], np.inf)
-                low = np.unique(np.concatenate([[-np.inf], low, past_heavy]))
+                heavy = high[low == high]
+                low = np.unique([-np.inf, *low[1:], *heavy, *np.nextafter(heavy, np.inf)])
                 high = np.append(np.nextafter(low[1:], -np.inf), np.inf)
         return Bins(low, high, candidate.categorical, (low < high) & (self._max_bins is None))
 
