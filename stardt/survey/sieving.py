@@ -17,7 +17,7 @@ from stardt.engines.base import Row
 from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 from stardt.survey.sources import RoleRows
-from stardt.survey.summaries import Summary
+from stardt.survey.summaries import Summary, heavy_rows
 
 CELLS_FOR_A_BIN = 64
 CELLS_IN_A_PASS = 140_000
@@ -95,8 +95,9 @@ def read_sieves(
     counts = np.zeros((cells[0].missing + 1, len(cells)), np.int64)
     keys, found = np.array(rows, np.int64).reshape(-1, 2).T
     counts.flat[keys] = found
+    heavy = heavy_rows(most_bins, training_rows)
     return [
-        _sieve(own, column, most_bins) if column.max() * most_bins < 2 * training_rows else None
+        _sieve(own, column, most_bins) if column.max() < heavy else None
         for own, column in zip(cells, counts[:-1].T, strict=True)
     ]
 

@@ -13,7 +13,7 @@ from stardt import sql
 from stardt.engines.base import Row
 from stardt.sql import Expr
 from stardt.survey.sources import RoleRows
-from stardt.survey.summaries import Summary
+from stardt.survey.summaries import Summary, heavy_rows
 
 _ANSWERS = 6  # columns, for each feature
 
@@ -30,11 +30,7 @@ def probes_query(
     rows = definition.rows(
         dialect, named, roles=[source.role], joins=joins, where=[definition.trains(dialect)]
     )
-    return dialect.probes(rows, most_bins, _heavy_rows(most_bins, training_rows))
-
-
-def _heavy_rows(most_bins: int, training_rows: int) -> int:
-    return -(-2 * training_rows // most_bins)
+    return dialect.probes(rows, most_bins, heavy_rows(most_bins, training_rows))
 
 
 def read_probes(rows: Sequence[Row], training_rows: int) -> list[Summary | None]:
@@ -46,7 +42,7 @@ def read_probes(rows: Sequence[Row], training_rows: int) -> list[Summary | None]
 def _summary(probes: Sequence[Sequence[float]], training_rows: int) -> Summary | None:
     most_bins, length = len(probes) - 1, probes[0][0]
     seen = {value for probe in probes for value in probe[3:]} - {None}
-    heavy = _heavy_rows(most_bins, training_rows)
+    heavy = heavy_rows(most_bins, training_rows)
     if len(seen) <= most_bins or any(through - below >= heavy for _, below, through, *_ in probes):
         return None
     cuts = {}  # by the rows below each

@@ -58,13 +58,18 @@ def _over_feature(function: Expr) -> Expr:
     return sql.cast(sql.window(function, [_FEATURE]), "bigint")
 
 
+def heavy_rows(most_bins: int, training_rows: int) -> int:
+    """The fewest that make a value heavy: those of two bins."""
+    return -(-2 * training_rows // most_bins)
+
+
 def bins_query(counts: Expr, most_bins: int, training_rows: int, dialect: Dialect) -> Expr:
     """A bin for each value, or where there are too many, for each quantile.
 
-    A heavy value, with the rows of two bins or more, takes up just two, which leaves it alone in
-    one. The others share the rest, each in the quantile that holds the middle of their rows.
+    A heavy value takes up just two, which leaves it alone in one. The others share the rest, each
+    in the quantile that holds the middle of their rows.
     """
-    heavy = sql.cast(sql.at_least(sql.multiply(_ROWS, most_bins), 2 * training_rows), "integer")
+    heavy = sql.cast(sql.at_least(_ROWS, heavy_rows(most_bins, training_rows)), "integer")
     light = sql.multiply(_ROWS, sql.subtract(1, heavy))
 
     def summed(number: Expr, *through: Expr) -> Expr:
