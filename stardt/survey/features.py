@@ -23,6 +23,8 @@ from stardt.survey.summaries import MOST_CATEGORIES, Summary
 from stardt.values import ColumnType, to_text
 
 COARSE_BINS = 255  # in exact mode, so that a code fits a byte; they never change the tree
+# With a bin for each value, no rows are read again to find a threshold. That pays on a short table.
+MOST_EXACT_BINS, EXACT_BINS_IN_ALL, SHORT_ROWS = 4095, 60_000, 500_000
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
 MANY_VALUES = 100_000  # in a role's columns together: more are too slow to count one by one
@@ -77,6 +79,8 @@ class _Profiler:
         self._positions = find_positions(engine, definition.roles, candidates)
         self._looker = Looker(engine, self._positions, census.rows)
         self._left_out: dict[Place, str] = {}
+        room = EXACT_BINS_IN_ALL // max(len(self._positions), 1) * (census.rows <= SHORT_ROWS)
+        self._most_values = max(COARSE_BINS, min(room, MOST_EXACT_BINS))
 
     def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
         roles = self._definition.roles
@@ -96,7 +100,8 @@ class _Profiler:
         # A sample settles the costly cases: a number with many values only needs rough edges, and
         # text that is mostly distinct can be ruled out from the first rows of its table.
         sampled = self._summarise(candidates, self._sample_look)
-        rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > COARSE_BINS}
+        many = self._most_values
+        rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > many}
         suspects = [c for c, s in sampled.items() if c.categorical and s.distinct > SAMPLE_ROWS / 4]
         probed = self._summarise(suspects, self._head_look)
         endless = {c: s for c, s in probed.items() if s.distinct > MOST_CATEGORIES}
@@ -165,7 +170,7 @@ class _Profiler:
             return Look(source, MOST_CATEGORIES)
         if self._max_bins:  # these quantiles shape the tree, so they are the training table's own
             return Look(replace(source, reached=True), self._max_bins)
-        return Look(source, COARSE_BINS)
+        return Look(source, COARSE_BINS, most_values=self._most_values)
 
     def _summarise(
         self, candidates: Sequence[Candidate], choose: Callable[[Candidate], Look | None]

@@ -28,6 +28,7 @@ class Look(Struct, frozen=True):
     listed: bool = True
     limit: int | None = None
     sorts: bool = False
+    most_values: int = 0  # that each get a bin, if more than `most_bins`
 
 
 class Looker:
@@ -106,5 +107,5 @@ class Looker:
         counts = summaries.value_counts(source, values, joins, None, jointly)
         runs = [sieve.runs(i, dialect) for i, sieve in sieves.items()]
         return summaries.bins_query(
-            sql.union_all([counts, *runs]), look.most_bins, self._rows, dialect
+            sql.union_all([counts, *runs]), look.most_bins, self._rows, dialect, look.most_values
         )

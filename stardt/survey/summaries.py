@@ -63,8 +63,10 @@ def heavy_rows(most_bins: int, training_rows: int) -> int:
     return -(-2 * training_rows // most_bins)
 
 
-def bins_query(counts: Expr, most_bins: int, training_rows: int, dialect: Dialect) -> Expr:
-    """A bin for each value, or where there are too many, for each quantile.
+def bins_query(
+    counts: Expr, most_bins: int, training_rows: int, dialect: Dialect, most_values: int = 0
+) -> Expr:
+    """A bin for each value, or past both `most_bins` and `most_values`, for each quantile.
 
     A heavy value takes up just two, which leaves it alone in one. The others share the rest, each
     in the quantile that holds the middle of their rows.
@@ -92,7 +94,7 @@ def bins_query(counts: Expr, most_bins: int, training_rows: int, dialect: Dialec
     )
     place = sql.add(quantile, sql.subtract(sql.multiply(heavies_through, 2), heavy))
     own_bin = sql.add(light_through, heavies_through)
-    bin_ = sql.case([(sql.at_most(_DISTINCT, most_bins), own_bin)], place)
+    bin_ = sql.case([(sql.at_most(_DISTINCT, max(most_bins, most_values)), own_bin)], place)
     ends = [sql.call("min", _VALUE), sql.call("max", _VALUE)]
     shared = [_FEATURE, _DISTINCT, _TOTAL]
     return sql.select([*shared, 0, *ends], sql.select(own | sums, counts), group=[*shared, bin_])
