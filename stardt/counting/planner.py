@@ -17,7 +17,7 @@ from stardt.engines.dialect import Costs
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT, Roles
 from stardt.survey.census import Census
-from stardt.survey.features import COARSE_BINS, BitmapChoice, Feature
+from stardt.survey.features import COARSE_BINS, BitmapChoice, Feature, Glimpse
 lazy from stardt.survey.clarity import clarity
 
 STRATEGIES = ["auto", "propagate", "fold", "bitmap"]
@@ -33,6 +33,7 @@ _MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too li
 _MOST_CLASSES_FOR_DEEP_BITMAPS = 4
 _USUAL_DEPTH, _SAVING_A_LEVEL, _FEWEST_ROWS_FOR_A_BITMAP = 6, 0.75, 400
 _CLEAR = 0.003
+_NOISE_COST = 1.5  # further slices, for each bit that is refined, where the label is mostly noise
 BINS_A_ROOT = 4.5
 _USUAL_FEATURES = 40
 _USUAL_BITS = 16  # of a column that counts in steps
@@ -59,12 +60,16 @@ def bitmap_choice(
     def ranked(feature: Feature) -> int:
         return census.table_rows.get(feature.role, census.rows) * feature.bins.coarse
 
-    def pays(features: Sequence[Feature], stepped: int) -> bool:
+    def pays(features: Sequence[Feature], stepped: int, glimpse: Glimpse) -> bool:
         saved = sum(map(saving, features)) + stepped * (1.5 * by_rows - _USUAL_BITS * costs.slice)
         spent = costs.rank * sum(map(ranked, features)) + costs.store * census.rows
         needed = (spent + _MORE_STATEMENTS_FOR_BITMAPS * costs.statement) / census.rows
-        pays_deep = _times_the_saving(depth, census) * saved > needed
-        return saved > needed or (pays_deep and clarity(engine, rows, features) > _CLEAR)
+        refined = stepped * _USUAL_BITS + sum(ranked(f).bit_length() for f in features)
+        if saved - refined * _NOISE_COST * costs.slice > needed:
+            return True
+        return _times_the_saving(depth, census) * saved > needed and (
+            clarity(engine, rows, features) > _CLEAR or clarity(engine, rows, glimpse()) > _CLEAR
+        )
 
     hopeless = census.weights or census.scale or rows.multiplicity or costs.slice > by_rows
     return None if hopeless or len(census.classes.rows) > _MOST_CLASSES_FOR_BITMAPS else pays

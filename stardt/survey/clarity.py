@@ -16,6 +16,8 @@ _LUCK = 12  # a chi-squared that few features reach by chance
 
 def clarity(engine: Engine, rows: Definition, features: Sequence[Feature]) -> float:
     """The most that halving one feature's values explains of a sample's classes, from 0 to 1."""
+    if not features:
+        return 0
     dialect, roles, features = engine.dialect, rows.roles, features[:MOST_FEATURES]
     halves, joins = [], []
     for feature in features:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -47,8 +48,9 @@ class Features(Struct, frozen=True):
     for_bitmaps: bool  # if so, a coarse feature has one bin, and its positions are 1, 2, 3, ...
 
 
-# Whether counts will come from bitmaps, given some of the features and how many more there are.
-BitmapChoice = Callable[[Sequence[Feature], int], bool]
+Glimpse = Callable[[], Sequence[Feature]]  # with bins from a sample alone
+# Whether counts will come from bitmaps, given some features, how many more there are, and those.
+BitmapChoice = Callable[[Sequence[Feature], int, Glimpse], bool]
 
 
 def profile_features(
@@ -88,13 +90,21 @@ class _Profiler:
         long = [c for c in self._candidates if self._own_rows(c.role) > 2 * SAMPLE_ROWS]
         waiting = [c for c in long if choose_bitmaps and has_steps(c) and self._sample_look(c)]
         kept = self._profile([c for c in self._candidates if c not in waiting])
-        bitmaps = bool(choose_bitmaps and choose_bitmaps(list(kept.values()), len(waiting)))
+        known, glimpse = list(kept.values()), partial(self._glimpsed, waiting)
+        bitmaps = bool(choose_bitmaps and choose_bitmaps(known, len(waiting), glimpse))
         stepped = count_steps(self._engine, roles, waiting if bitmaps else [], self._rows)
         kept |= self._profile([c for c in waiting if c not in stepped])
         coarse = {c: self._positions[c] for c, its in kept.items() if bitmaps and its.bins.coarse}
         stepped |= count_ranks(self._engine, self._definition, self._census, coarse)
         kept |= {candidate: _numbered(candidate, *found) for candidate, found in stepped.items()}
         return Features([kept[c] for c in self._candidates if c in kept], self._left_out, bitmaps)
+
+    def _glimpsed(self, candidates: Sequence[Candidate]) -> list[Feature]:
+        return [
+            Feature(c.role, c.column, c.type, self._bins(c, its, True), self._positions[c])
+            for c, its in self._summarise(candidates, self._rough_look).items()
+            if its.distinct
+        ]
 
     def _profile(self, candidates: Sequence[Candidate]) -> dict[Candidate, Feature]:
         # A sample settles the costly cases: a number with many values only needs rough edges, and

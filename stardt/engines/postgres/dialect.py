@@ -32,15 +32,14 @@ def _from_hex(digits: Expr, bits: int) -> Expr:
 
 class PostgresDialect(Dialect):
     name = "postgres"
-    # A slice takes 11 where the label is clear, and 88 where it is mostly noise.
     costs = Costs(
         count=110,
         carry=15,
         store=250,
         regroup=250,
-        slice=22,
+        slice=30,
         category=1,
-        rank=2500,
+        rank=900,
         statement=2e6,
         most_parts=4,
         nodes_by_case=64,
