@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 
@@ -16,6 +17,9 @@ from tests.support.spark_server import session_at, spark_server
 # Once Spark is connected, gRPC would restart its threads in each child between fork and exec,
 # where they can crash it.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
+# As in the command: searching sqlglot's trees for garbage so often slows every test.
+gc.set_threshold(200_000)
 
 settings.register_profile(
     "seeded",

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing, contextmanager
+from functools import cache
 
 import duckdb
 import psycopg2
@@ -94,11 +95,16 @@ class Postgres(Database):
             self.run(f"DROP SCHEMA {quoted(schema)} CASCADE")
 
 
+@cache
+def _host():
+    return duckdb.connect()
+
+
 class DuckDB(Database):
     name = "duckdb"
 
     def __enter__(self):
-        with duckdb.connect(self.source) as connection:
+        with self._attached() as connection:
             connection.execute(f"CREATE SCHEMA {self.schema}")
         return self
 
@@ -106,8 +112,24 @@ class DuckDB(Database):
         return duckdb.connect(self.source).execute(f"USE {self.schema}")
 
     def run(self, statement):
-        with self.connect() as connection:
-            return connection.execute(statement).fetchall()
+        with self._attached() as connection:
+            return connection.execute(f"USE {self.schema}").execute(statement).fetchall()
+
+    @contextmanager
+    def _attached(self):
+        """Attaching the file is ten times as quick as starting a DuckDB for it."""
+        name = quoted(self.source.stem)
+        try:
+            _host().execute(f"ATTACH {literal(self.source)} AS {name}")
+        except duckdb.ResourceInUseException:  # the test has it open
+            with duckdb.connect(self.source) as connection:
+                yield connection
+            return
+        try:
+            with _host().cursor() as connection:
+                yield connection.execute(f"USE {name}")
+        finally:
+            _host().execute(f"DETACH {name}")
 
     def __exit__(self, *_):
         self.source.unlink()

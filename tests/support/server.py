@@ -5,6 +5,8 @@
 local binaries still need, if any.
 """
 
+import hashlib
+import hmac
 import os
 import pwd
 import re
@@ -16,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -52,16 +55,16 @@ def postgres_server(
     settings = settings or {}
     if data_dir is not None:
         with _local_server(settings, data_dir.resolve()) as (admin, port):
-            yield url_of(_owner("stardt", admin, icu=False), host="127.0.0.1", port=port)
+            yield url_of(_owner("stardt", admin, for_tests=False), host="127.0.0.1", port=port)
     elif url := os.environ.get("STARDT_TEST_URL"):
         with _given_server(url) as ordinary_url:
             yield ordinary_url
     elif _docker_runs():
         with _container(settings) as admin:
-            yield url_of(_owner("stardt", admin, icu=True))
+            yield url_of(_owner("stardt", admin))
     else:
         with _local_server({"fsync": "off", **settings}, None) as (admin, port):
-            yield url_of(_owner("stardt", admin, icu=True), host="127.0.0.1", port=port)
+            yield url_of(_owner("stardt", admin), host="127.0.0.1", port=port)
 
 
 class OwnServer:
@@ -72,7 +75,7 @@ class OwnServer:
 
     def new_role(self, database_of: str | None = None) -> str:
         """Make an ordinary role that owns an empty database; give its URL there or elsewhere."""
-        login = _owner(f"role_{secrets.token_hex(4)}", self._admin, icu=True)
+        login = _owner(f"role_{secrets.token_hex(4)}", self._admin)
         if database_of:
             login["dbname"] = database_of.rpartition("/")[2]
         return url_of(login, **self._address)
@@ -99,18 +102,28 @@ def _execute(login: dict[str, Any], statement: str, *values: str) -> list[tuple[
         return cursor.fetchall() if cursor.description else []
 
 
-def _owner(name: str, admin: dict[str, Any], *, icu: bool) -> dict[str, Any]:
+def _owner(name: str, admin: dict[str, Any], *, for_tests: bool = True) -> dict[str, Any]:
     """Make sure of a role and a database of this name, and return their login."""
     password = secrets.token_hex(12)
     if not _execute(admin, "SELECT 1 FROM pg_roles WHERE rolname = %s", name):
         _execute(admin, f"CREATE ROLE {name} LOGIN")
-    _execute(admin, f"ALTER ROLE {name} PASSWORD %s", password)
+    stored = _quick_verifier(password) if for_tests else password
+    _execute(admin, f"ALTER ROLE {name} PASSWORD %s", stored)
     if not _execute(admin, "SELECT 1 FROM pg_database WHERE datname = %s", name):
         create = f"CREATE DATABASE {name} OWNER {name} TEMPLATE template0 ENCODING UTF8 LOCALE 'C'"
-        if icu and _execute(admin, "SELECT 1 FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
+        if for_tests and _execute(admin, "SELECT 1 FROM pg_collation WHERE collprovider = 'i'"):
             create += " LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"
         _execute(admin, create)
     return {**admin, "user": name, "password": password, "dbname": name}
+
+
+def _quick_verifier(password: str) -> str:
+    """SCRAM with one round of hashing: the usual 4,096 take most of a connection's time."""
+    salt = secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    parts = salt, stored_key, hmac.digest(salted, b"Server Key", "sha256")
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(b64encode(part).decode() for part in parts))
 
 
 def url_of(login: dict[str, Any], **overrides: Any) -> str:
@@ -133,7 +146,7 @@ def _given_server(url: str) -> Iterator[str]:
     # A superuser would hide missing privileges, so it only lends a role and a database.
     name = f"stardt_test_{secrets.token_hex(4)}"
     try:
-        yield url_of(_owner(name, login, icu=True))
+        yield url_of(_owner(name, login))
     finally:
         _execute(login, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
         _execute(login, f"DROP ROLE IF EXISTS {name}")
