@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 import stardt
 from stardt.engines import DIALECTS, dialect_named
-from tests.support import spark_suite
+from tests.support import spark_suite, turns
 from tests.support.database import DuckDB, Postgres
 from tests.support.server import own_server, postgres_server
 from tests.support.spark import Spark
@@ -43,6 +43,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)  # before xdist and -m read the marks
 def pytest_collection_modifyitems(config, items):
     spark_suite.choose(config, items)
+    turns.choose(config, items)
+    items.sort(key=lambda item: item.get_closest_marker("last") is not None)
 
 
 @pytest.fixture
@@ -59,8 +61,15 @@ def server():
 
 
 @pytest.fixture
-def postgres(server):
-    with Postgres(server, f"test_{secrets.token_hex(4)}") as database:
+def kept_open(request):
+    """Not for tests of connections, locks or rights: stardt cannot open a DuckDB file read-only
+    while the test holds it."""
+    return request.node.get_closest_marker("kept_open") is not None
+
+
+@pytest.fixture
+def postgres(server, kept_open):
+    with Postgres(server, f"test_{secrets.token_hex(4)}", kept_open) as database:
         yield database
 
 
@@ -79,8 +88,8 @@ def installed(cluster):
 
 
 @pytest.fixture
-def duck(tmp_path):
-    with DuckDB(tmp_path / "test.duckdb", "test_data") as database:
+def duck(tmp_path, kept_open):
+    with DuckDB(tmp_path / "test.duckdb", "test_data", kept_open) as database:
         yield database
 
 

@@ -7,6 +7,7 @@ from stardt.survey import sieving, sorting
 from stardt.survey.features import _Profiler
 from tests.support.checks import grow, seeds
 
+pytestmark = pytest.mark.kept_open
 ROWS = 400
 
 

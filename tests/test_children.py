@@ -25,6 +25,8 @@ from tests.support.families import Family
 from tests.support.histories import START, Shop, derived_values
 from tests.support.shared import load_shared, needs_data
 
+pytestmark = pytest.mark.kept_open
+
 
 def scores(model, star, tmp_path):
     model.predict(star, out=tmp_path / "scores.csv")

@@ -11,6 +11,9 @@ from tests.support.checks import grow
 from tests.support.cli import refuse, succeed
 from tests.support.samples import Sample, lot, scores, star_of
 from tests.support.shared import DATA, load_shared, needs_data
+from tests.support.turns import engines_take_turns
+
+pytestmark = pytest.mark.kept_open
 
 
 @needs_data
@@ -66,6 +69,7 @@ def folds_of(count, seed=0):
     return np.digitize(ranks, [round(400 * k / count) for k in range(1, count)])
 
 
+@engines_take_turns
 @pytest.mark.parametrize(("target", "algorithm"), [("number", "cart"), ("three", "c45")])
 def test_folds_grown_together_are_those_grown_apart(db, target, algorithm, tiny_budgets):
     Sample().load(db)

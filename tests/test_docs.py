@@ -9,12 +9,14 @@ a demo that an example names is loaded for it.
 
 import re
 import shlex
+from itertools import islice
 from pathlib import Path
 
 import pytest
 
 from stardt.cli.app import app
-from stardt.demo import DEMOS
+from stardt.demo import DEMOS, flights
+from tests.support.checks import THOROUGH
 from tests.support.cli import succeed
 from tests.support.database import Postgres
 from tests.support.pages import code_blocks, read_page
@@ -85,6 +87,17 @@ def assert_printed(shown, output):
         if line.strip() not in ("", "..."):
             pattern = ".*".join(map(re.escape, line.split("...")))
             assert any(re.fullmatch(pattern, other) for other in printed), f"{line}\n\n{output}"
+
+
+@pytest.fixture(autouse=True)
+def fewer_flights(monkeypatch):
+    """No example shows what all the flights give, and test_demo.py trains on them."""
+
+    def load_tables(source, schema, script, rows, load=flights.load_tables):
+        load(source, schema, script, rows | {"flights": islice(rows["flights"], 0, None, 101)})
+
+    if not THOROUGH:
+        monkeypatch.setattr(flights, "load_tables", load_tables)
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -16,7 +16,10 @@ from stardt.model.tree import Node
 from tests.support.cli import refuse, succeed
 from tests.support.samples import Sample, leaf_of, lot, scores, star_of
 from tests.support.snowflake import Snowflake, training_rows
+from tests.support.turns import engines_take_turns
 from tests.support.twin import RegressionTwin, Twin, mass, masses, mean
+
+pytestmark = pytest.mark.kept_open
 
 
 def times_drawn(key, tree, seed):
@@ -38,6 +41,7 @@ def assert_best_splits(model, tree, twin, rows, node=0):
             assert_best_splits(model, tree, twin, side, child)
 
 
+@engines_take_turns
 @pytest.mark.parametrize(
     ("seed", "numeric", "max_features"), [(1, False, 2), (2, True, None), (3, False, "all")]
 )

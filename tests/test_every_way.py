@@ -6,10 +6,12 @@ import stardt
 from tests.support import ways
 from tests.support.checks import assert_scored_as_counted, is_pure
 from tests.support.database import literal
+from tests.support.turns import engines_take_turns
 from tests.support.ways import without_spark
 from tests.test_values import DUCKDB_ONLY, PORTABLE, POSTGRES_ONLY
 
 COPIES = 12  # of each row, so that a forest's tree draws it
+ALIKE = ["id3", "c45", "regression", "boost"]  # in pairs that read values in much the same way
 
 
 def load_hard_values(db):
@@ -46,7 +48,13 @@ def wrong_rows(db, model):
 
 
 @without_spark
-@pytest.mark.parametrize("way", ways.WAYS[1:])  # test_values.py has fold
+@pytest.mark.parametrize(
+    "way",
+    [
+        pytest.param(way, marks=engines_take_turns if way in ALIKE else ())
+        for way in ways.WAYS[1:]  # test_values.py has fold
+    ],
+)
 def test_every_way_separates_every_kind_of_value(db, tmp_path, way):
     load_hard_values(db)
     ways.fit(way, db, "t", "y", "r", depth=40).save(path := tmp_path / "model.json")

@@ -6,9 +6,19 @@ import pytest
 
 import stardt
 from stardt.counting.planner import Planner
-from tests.support.checks import assert_scored_as_counted, features_of, grow, is_pure, seeds
+from tests.support.checks import (
+    THOROUGH,
+    assert_scored_as_counted,
+    features_of,
+    grow,
+    is_pure,
+    seeds,
+)
 from tests.support.snowflake import Snowflake, training_rows
+from tests.support.turns import engines_take_turns
 from tests.support.twin import Twin, assert_same_tree
+
+pytestmark = pytest.mark.kept_open
 
 
 def random_options(seed):
@@ -48,12 +58,14 @@ def check_against_twin(db, seed, ways):
             assert {scored[row["t0.id"]] for row, _, _ in node.rows} == {number}
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(0, 8))
 def test_random_snowflake(db, seed):
     ways = [{"strategy": "fold"}, {"strategy": "propagate"}, {"strategy": "bitmap"}, {"jobs": 2}]
     check_against_twin(db, seed, ways)
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(100, 3))
 def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
     ways = [
@@ -64,6 +76,7 @@ def test_random_snowflake_on_the_paths_of_a_huge_one(db, seed, tiny_budgets):
     check_against_twin(db, seed, ways)
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(500, 4))
 def test_any_layout_of_the_bitmaps_gives_the_same_tree(db, seed, tiny_budgets, monkeypatch):
     """Small chunks are laid out by a poor guess, and again at every level. Some scan rows."""
@@ -82,21 +95,25 @@ def test_any_layout_of_the_bitmaps_gives_the_same_tree(db, seed, tiny_budgets, m
     check_against_twin(db, seed, [{"strategy": "bitmap", "jobs": 2}])
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(200, 4))
 def test_any_plan_gives_the_same_tree(db, seed, monkeypatch):
     """Some dimensions are propagated and some folded, and that changes from level to level."""
     rng = random.Random(seed)
     monkeypatch.setattr(Planner, "_propagation_pays", lambda *_: rng.random() < 0.65)
     monkeypatch.setattr("stardt.survey.features.COARSE_BINS", 5)
-    check_against_twin(db, seed, [{}, {}])
+    plans = 1 if db.name == "spark" and not THOROUGH else 2  # there each takes half a minute
+    check_against_twin(db, seed, [{}] * plans)
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(300, 2))
 def test_collapse_to_a_contingency_table_gives_the_same_tree(db, seed, monkeypatch):
     monkeypatch.setattr("stardt.counting.planner.WORTH_COLLAPSING", 0)
     check_against_twin(db, seed, [{}])
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(400, 3))
 def test_a_root_that_is_collapsed_first_gives_the_same_tree(db, seed, monkeypatch):
     monkeypatch.setattr("stardt.survey.condensing.FEWEST_ROWS", 0)

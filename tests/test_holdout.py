@@ -16,6 +16,7 @@ from tests.support.classics import load_titanic
 from tests.support.cli import refuse, succeed
 from tests.support.shop import load_shop
 
+pytestmark = pytest.mark.kept_open
 KEYS = {
     "bigint": [-(2**63), -1, 0, 1, 2**32, 2**63 - 1, None],
     "text": ["", "a", "A", "größe", "😀", None],

@@ -3,6 +3,7 @@
 import csv
 import io
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from tests.support.database import quoted
 from tests.support.ways import without_spark
 from tests.test_values import AWKWARD
 
+pytestmark = pytest.mark.kept_open
 # Those of stardt's own columns and aliases, and those that mean something to an engine.
 TAKEN = """t leaves leaf prediction node label rows value weight square actual lot bag votes key new
     old index codes counted keyed feature position code_0 value_0 key_0 link_0 word_0 v0 column_0

@@ -14,8 +14,10 @@ from tests.support.classics import TITANIC_ID3, load_titanic, outline
 from tests.support.cli import refuse, succeed
 from tests.support.shop import load_shop
 from tests.support.snowflake import Snowflake
+from tests.support.turns import engines_take_turns
 from tests.test_values import DUCKDB_ONLY, PORTABLE, POSTGRES_ONLY
 
+pytestmark = pytest.mark.kept_open
 GOLDEN = Path(__file__).parent / "golden"
 
 
@@ -43,6 +45,7 @@ def changed(db):
     return index.changed
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_random_snowflake(db, seed, monkeypatch):
     for name, value in {
@@ -64,6 +67,7 @@ def test_random_snowflake(db, seed, monkeypatch):
     assert_as_plain(subset, bins, **random_learner(rng))
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", range(10, 13))
 def test_random_snowflake_with_appends(db, seed):
     rng, snowflake = random.Random(seed), Snowflake(seed)

@@ -384,8 +384,8 @@ def test_pg_cron_needs_a_grant(scheduled, cluster):
         create(guest, schedule="0 3 * * *", scheduler="pg_cron")
 
 
+@pytest.mark.last  # so that the minute has turned while the others ran
 def test_pg_cron_retrains_and_scores(scheduled):
-    """Last in its file, so that the minute has turned while the others ran."""
     pg = scheduled
     entries = pg.run("SELECT schedule, command FROM cron.job")
     assert entries == [("* * * * *", "CALL stardt.run_job('nightly')")]

@@ -7,6 +7,7 @@ import stardt
 from tests.support.checks import grow
 from tests.support.ways import without_spark
 
+pytestmark = pytest.mark.kept_open
 each_conversion = pytest.mark.parametrize(
     ("foreign", "own", "twin"),
     [

@@ -10,6 +10,8 @@ from stardt.counting.bitmaps import clustering
 from stardt.counting.bitmaps.clustering import ClusteringCounter
 from tests.support.checks import assert_scored_as_counted, grow, is_pure, leaf_rows
 
+pytestmark = pytest.mark.kept_open
+
 
 def load_counts(db, *cells):
     """A table t with, for each (x, y, n), n rows of that x and y."""

@@ -7,6 +7,8 @@ from stardt.model import masks
 from tests.support.checks import seeds
 from tests.support.snowflake import Snowflake
 
+pytestmark = pytest.mark.kept_open
+
 
 def assert_masks_agree(duck, model, star, monkeypatch, statements):
     model.predict(star, view="by_case", reason=True, allow_orphans=True)

@@ -13,6 +13,7 @@ from tests.support.checks import grow
 from tests.support.cli import refuse, succeed
 from tests.support.samples import Sample, scores, star_of
 
+pytestmark = pytest.mark.kept_open
 LEARNERS = {
     "tree": stardt.DecisionTree(max_depth=3, min_samples_leaf=30),
     "forest": stardt.RandomForest(trees=3, max_depth=3, min_samples_leaf=20),

@@ -13,8 +13,10 @@ from tests.support.classics import TITANIC_ID3, TITANIC_J48, WEATHER, load_titan
 from tests.support.pages import code_blocks, read_page
 from tests.support.shared import load_shared, needs_data
 from tests.support.snowflake import Snowflake, training_rows
+from tests.support.turns import engines_take_turns
 from tests.support.twin import C45Twin, Id3Twin, assert_same_tree
 
+pytestmark = pytest.mark.kept_open
 STRATEGIES = ["auto", "propagate", "fold", "bitmap"]
 TWINS = {"id3": Id3Twin, "c45": C45Twin}
 
@@ -59,12 +61,14 @@ def check_against_twin(db, algorithm, seed, strategies):
             assert {scored[row["t0.id"]] for row, _, _ in node.rows} == {number}
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(501, 2))
 @pytest.mark.parametrize("algorithm", TWINS)
 def test_random_snowflake(db, algorithm, seed):
     check_against_twin(db, algorithm, seed, STRATEGIES)
 
 
+@engines_take_turns
 @pytest.mark.parametrize("algorithm", TWINS)
 def test_random_snowflake_on_the_paths_of_a_huge_one(db, algorithm, tiny_budgets):
     check_against_twin(db, algorithm, 602, STRATEGIES[1:])
@@ -76,6 +80,7 @@ def test_more_snowflakes_for_the_rules_alone(postgres, algorithm, seed):
     check_against_twin(postgres, algorithm, seed, ["auto"])
 
 
+@engines_take_turns
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize(("algorithm", "titanic"), [("id3", TITANIC_ID3), ("c45", TITANIC_J48)])
 def test_titanic_has_wekas_tree(db, algorithm, titanic, strategy):

@@ -9,7 +9,9 @@ import stardt
 from stardt.model import tree
 from tests.support.checks import features_of, grow, seeds
 from tests.support.snowflake import Snowflake, training_rows
+from tests.support.turns import engines_take_turns
 
+pytestmark = pytest.mark.kept_open
 LEFT, RIGHT = 1, 2
 # For each table and node: {key: (C1, C2)}.
 FIGURE_1 = {
@@ -84,6 +86,7 @@ def test_att3_splits_at_the_papers_midpoint(db, figure):
     assert model.nodes()[1]["condition"] == "a.att3 <= 33.0"
 
 
+@engines_take_turns
 @pytest.mark.parametrize("seed", seeds(400, 3))
 def test_theorem_3_1(db, seed):
     """Each table of Star(n) is Join(n), grouped by that table's columns, with summed counts."""

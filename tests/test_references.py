@@ -9,8 +9,12 @@ from sklearn.tree import DecisionTreeClassifier
 import stardt
 from tests.support.checks import assert_scored_as_counted, features_of, grow
 from tests.support.shared import DATA, load_shared, needs_data
+from tests.support.turns import engines_take_turns
+
+pytestmark = pytest.mark.kept_open
 
 
+@engines_take_turns
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 @pytest.mark.parametrize(
     ("ours", "theirs", "weighted"),

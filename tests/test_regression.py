@@ -9,9 +9,13 @@ from tests.support.checks import assert_scored_as_counted, grow
 from tests.support.cli import refuse, succeed
 from tests.support.samples import Sample, scores, star_of
 from tests.support.snowflake import Snowflake, training_rows
+from tests.support.turns import engines_take_turns
 from tests.support.twin import RegressionTwin, assert_same_tree
 
+pytestmark = pytest.mark.kept_open
 
+
+@engines_take_turns
 @pytest.mark.parametrize(
     ("seed", "options", "weighted"),
     [

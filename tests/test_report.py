@@ -7,13 +7,14 @@ from playwright.sync_api import expect
 import stardt
 from stardt.log import printable
 from stardt.report import page as pages
-from tests.support.browser import chromium, visiting
+from tests.support.browser import chromium_tab, visiting
 from tests.support.checks import grow
 from tests.support.cli import refuse, succeed
 from tests.support.database import quoted
 from tests.support.samples import Sample, star_of
 from tests.support.shop import load_shop
 
+pytestmark = pytest.mark.kept_open
 HOSTILE = [
     "</script><img src=x onerror=console.log(1)>",
     "<!--<script>",
@@ -25,14 +26,14 @@ HOSTILE = [
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
+def tab():
+    with chromium_tab() as started:
         yield started
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
-    with visiting(browser, tmp_path / "page.html") as opener:
+def visit(tab, tmp_path):
+    with visiting(tab, tmp_path / "page.html") as opener:
         yield opener
 
 

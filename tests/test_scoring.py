@@ -9,6 +9,8 @@ import stardt
 from tests.support.checks import grow, read_csv
 from tests.support.shop import load_shop
 
+pytestmark = pytest.mark.kept_open
+
 
 @pytest.fixture
 def model(db):

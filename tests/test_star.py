@@ -6,6 +6,9 @@ import stardt
 from tests.support.checks import assert_scored_as_counted, features_of, grow, is_pure
 from tests.support.database import quoted
 from tests.support.shop import load_shop
+from tests.support.turns import engines_take_turns
+
+pytestmark = pytest.mark.kept_open
 
 
 def reports(star):
@@ -104,6 +107,7 @@ def test_a_table_in_two_roles(db, trips):
     assert_learns(db, renamed, "origin.alt", "arrival_land.warm")
 
 
+@engines_take_turns
 @pytest.mark.parametrize(
     ("lists", "expected"),
     [

@@ -9,6 +9,8 @@ import stardt
 from tests.support.cli import succeed
 from tests.support.shared import DATA, needs_data
 
+pytestmark = pytest.mark.kept_open
+
 
 def joins(star):
     return [link.join for link in star.inspect().suggestions]

@@ -10,6 +10,8 @@ from stardt.star.resolve import resolve
 from tests.support.checks import grow, is_pure
 from tests.support.histories import derived_values
 
+pytestmark = pytest.mark.kept_open
+
 
 def test_a_row_with_only_a_date_is_not_seen_until_its_day_is_over(db):
     days = ["2024-03-09", "2024-03-10"]

@@ -15,7 +15,9 @@ from stardt.engines import connect
 from stardt.engines.base import Access
 from stardt.values import ColumnType, Kind, is_text_of, midpoint, to_text
 from tests.support.checks import assert_scored_as_counted, features_of, grow, is_pure, read_csv
+from tests.support.turns import engines_take_turns
 
+pytestmark = pytest.mark.kept_open
 AWKWARD = ["", "NULL", None, "O'Brien", "a,b", "100%", "%s", ":x", "\\", "a\nb", "a\r", "a", "A"]
 AWKWARD += ["a ", "</script>", "=1+1", "🌲", '"', "é", "e\u0301", "{x}", "$1", "--", "\\n"]
 UUID = "00000000-0000-0000-0000-00000000000"
@@ -258,16 +260,20 @@ MANY = {
 }
 
 
+@engines_take_turns
+@pytest.mark.parametrize("strategy", ["fold", "bitmap"])
 @pytest.mark.parametrize("case", [*PORTABLE, *MANY, "numeric NaN"])
-def test_the_paths_of_a_huge_table_give_the_same_tree(db, case, request):
+def test_the_paths_of_a_huge_table_give_the_same_tree(db, case, strategy, request):
+    """The turns give each case to both engines, with a different strategy on each."""
+    if strategy == "bitmap" and not db.has_bitmaps:
+        pytest.skip("no bitmaps")
     decimals = ("numeric(4, 1)", [1, 2.5, 3, 4, "NaN" if db.name == "postgres" else None])
     declared, values = {**PORTABLE, **MANY}.get(case, decimals)
     load(db, declared, values * 6)
     expected = grow(db.star("t", "y"), max_depth=30, strategy="fold")
     assert is_pure(expected) or len(values) % 2  # with an odd number, a value has both classes
     request.getfixturevalue("tiny_budgets")
-    for strategy in ["fold", "bitmap"] if db.has_bitmaps else ["fold"]:
-        assert grow(db.star("t", "y"), max_depth=30, strategy=strategy).nodes() == expected.nodes()
+    assert grow(db.star("t", "y"), max_depth=30, strategy=strategy).nodes() == expected.nodes()
 
 
 @pytest.mark.parametrize("spread", ["even", "skewed", "few", "vast"])

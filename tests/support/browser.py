@@ -5,27 +5,37 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+WINDOW = {"width": 1280, "height": 720}
+
 
 @contextmanager
-def chromium():
+def chromium_tab():
     program = shutil.which("chromium")
     assert program, "these tests need chromium on PATH; scripts/test installs it"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
+        browser = playwright.chromium.launch(
             executable_path=program, args=["--disable-gpu", "--disable-quic"]
         )
+        page = browser.new_page(offline=True, permissions=["clipboard-read", "clipboard-write"])
+        page.set_default_timeout(20_000)
+        yield page
 
 
 @contextmanager
-def visiting(browser, path):
-    """Yields a function that opens some HTML. No page may fail, complain or ask for anything."""
+def visiting(page, path):
+    """Yields a function that opens some HTML. No page may fail, complain or ask for anything.
+
+    Tests share the tab, since a new one takes seconds."""
     faults = []
-    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
-    page = context.new_page()
-    page.set_default_timeout(20_000)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda message: faults.append(message.text),
+        "request": lambda sent: sent.url == path.as_uri() or faults.append(sent.url),
+    }
+    page.set_viewport_size(WINDOW)
+    page.emulate_media(color_scheme="light")
+    for event, listener in listeners.items():
+        page.on(event, listener)
 
     def visit(html):
         path.write_text(html, "utf-8")
@@ -33,5 +43,7 @@ def visiting(browser, path):
         return page
 
     yield visit
-    context.close()
+    page.goto("about:blank")
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert faults == []

@@ -6,10 +6,13 @@ from collections import Counter
 
 import stardt
 
+SEEDS = int(os.environ.get("STARDT_TEST_SEEDS", "1"))
+THOROUGH = SEEDS > 1
+
 
 def seeds(first, count):
     """A few, to keep the suite quick. STARDT_TEST_SEEDS=10 gives ten times as many."""
-    return range(first, first + count * int(os.environ.get("STARDT_TEST_SEEDS", "1")))
+    return range(first, first + count * SEEDS)
 
 
 def grow(star, **options):

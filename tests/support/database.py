@@ -1,7 +1,7 @@
 """A real database with a schema of its own, for one test."""
 
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache
 
 import duckdb
@@ -22,8 +22,9 @@ def literal(value):
 class Database:
     has_bitmaps = True
 
-    def __init__(self, source, schema):
+    def __init__(self, source, schema, kept_open=False):
         self.source, self.schema = source, schema
+        self._kept_open, self._kept = kept_open, None
 
     def __enter__(self):
         self.run(f"CREATE SCHEMA {self.schema}")
@@ -57,8 +58,15 @@ class Database:
 class Postgres(Database):
     name = "postgres"
 
+    def __enter__(self):
+        self._kept = self._open() if self._kept_open else None
+        return super().__enter__()
+
+    def _open(self):
+        return psycopg2.connect(self.source, options=f"-c search_path={self.schema}")
+
     def connect(self):
-        return closing(psycopg2.connect(self.source, options=f"-c search_path={self.schema}"))
+        return closing(self._open())
 
     @contextmanager
     def engine(self, options="", **pooling):
@@ -75,8 +83,11 @@ class Postgres(Database):
             engine.dispose()
 
     def run(self, statement):
-        with self.connect() as connection, connection.cursor() as cursor:
+        opened = nullcontext(self._kept) if self._kept else self.connect()
+        with opened as connection, connection.cursor() as cursor:
             connection.autocommit = True  # so that a procedure may commit
+            if self._kept:
+                cursor.execute("DISCARD ALL")
             cursor.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
@@ -93,6 +104,8 @@ class Postgres(Database):
             f"SELECT nspname FROM pg_namespace WHERE nspname ~ '^{self.schema}'"
         ):
             self.run(f"DROP SCHEMA {quoted(schema)} CASCADE")
+        if self._kept:
+            self._kept.close()
 
 
 @cache
@@ -104,6 +117,7 @@ class DuckDB(Database):
     name = "duckdb"
 
     def __enter__(self):
+        self._kept = duckdb.connect(self.source) if self._kept_open else None
         with self._attached() as connection:
             connection.execute(f"CREATE SCHEMA {self.schema}")
         return self
@@ -132,4 +146,6 @@ class DuckDB(Database):
             _host().execute(f"DETACH {name}")
 
     def __exit__(self, *_):
+        if self._kept:
+            self._kept.close()
         self.source.unlink()
