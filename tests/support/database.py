@@ -131,7 +131,7 @@ class DuckDB(Database):
 
     @contextmanager
     def _attached(self):
-        """Attaching the file is ten times as quick as starting a DuckDB for it."""
+        """Attaching the file is much quicker than starting a DuckDB for it."""
         name = quoted(self.source.stem)
         try:
             _host().execute(f"ATTACH {literal(self.source)} AS {name}")

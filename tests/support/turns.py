@@ -8,7 +8,7 @@ from tests.support.checks import THOROUGH
 
 ENGINES = ["postgres", "duck"]
 
-# For cases that vary the learning. Those that vary an engine's types or names need both engines.
+# Not for a test that is the only one to give an engine some type, name or kind of statement.
 engines_take_turns = pytest.mark.engines_take_turns
 
 
