@@ -124,6 +124,7 @@ def tiny_budgets(monkeypatch):
     for name, value in {
         "survey.features.COARSE_BINS": 3,
         "survey.features.SAMPLE_ROWS": 10,
+        "survey.features.SHORT_ROWS": 0,
         "survey.features.MANY_VALUES": 10,
         "counting.lookups.LOOKUPS_AN_ITEM": 0.1,
         "counting.refinement.PIECES": 2,

@@ -121,16 +121,18 @@ def test_the_estimate_counts_the_summaries_of_children(postgres, monkeypatch):
     assert 1 / 3 < plan.temp_bytes / max(sizes) < 4
 
 
-def test_a_deep_tree_is_counted_from_bitmaps_if_its_label_is_clear(postgres, monkeypatch):
+def test_coarse_bins_are_counted_from_bitmaps_if_the_label_is_clear(postgres, monkeypatch):
     monkeypatch.setattr("stardt.counting.planner._MORE_STATEMENTS_FOR_BITMAPS", 0)
     monkeypatch.setattr("stardt.counting.planner._FEWEST_ROWS_FOR_A_BITMAP", 1)
+    monkeypatch.setattr("stardt.survey.features.SAMPLE_ROWS", 4000)  # so that n counts in steps
     postgres.run("""
-        CREATE TABLE t AS SELECT sin(i) AS x, i % 7 AS a, i % 11 AS b, 'v' || i % 3 AS c,
-                                 sin(i) > 0.2 AS clear, i % 2 = 0 AS noise
+        CREATE TABLE t AS SELECT sin(i) AS x, i AS n, 'v' || i % 3 AS c,
+                                 sin(i) > 0.2 AS by_x, i > 3000 AS by_n, i % 2 = 0 AS noise
         FROM generate_series(1, 9240) AS s(i); ANALYZE t""")
 
     def way(target, depth):
-        star = postgres.star("t", target, features="x,a,b,c")
+        star = postgres.star("t", target, features="x,n,c")
         return stardt.DecisionTree(max_depth=depth).fit(star, dry_run=True).tables[0].strategy
 
-    assert [way("clear", 6), way("clear", 10), way("noise", 10)] == ["scan", "bitmap", "scan"]
+    assert [way("by_x", 6), way("noise", 10)] == ["scan", "scan"]
+    assert [way("by_x", 10), way("by_n", 10)] == ["bitmap", "bitmap"]

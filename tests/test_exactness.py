@@ -6,6 +6,7 @@ import pytest
 
 import stardt
 from stardt.counting.planner import Planner
+from stardt.engines.postgres.dialect import PostgresDialect
 from tests.support.checks import (
     THOROUGH,
     assert_scored_as_counted,
@@ -17,6 +18,7 @@ from tests.support.checks import (
 from tests.support.snowflake import Snowflake, training_rows
 from tests.support.turns import engines_take_turns
 from tests.support.twin import Twin, assert_same_tree
+from tests.support.ways import without_spark
 
 pytestmark = pytest.mark.kept_open
 
@@ -102,6 +104,7 @@ def test_any_plan_gives_the_same_tree(db, seed, monkeypatch):
     rng = random.Random(seed)
     monkeypatch.setattr(Planner, "_propagation_pays", lambda *_: rng.random() < 0.65)
     monkeypatch.setattr("stardt.survey.features.COARSE_BINS", 5)
+    monkeypatch.setattr("stardt.survey.features.MOST_EXACT_BINS", 8)
     plans = 1 if db.name == "spark" and not THOROUGH else 2  # there each takes half a minute
     check_against_twin(db, seed, [{}] * plans)
 
@@ -129,6 +132,31 @@ def test_bitmaps_tell_neighbours_apart_in_the_widest_codes(db, bits, monkeypatch
     model = grow(db.star("t", "y"), strategy="bitmap")
     assert is_pure(model)
     assert_scored_as_counted(db, model)
+
+
+@without_spark
+@pytest.mark.parametrize("strategy", ["fold", "bitmap"])
+def test_a_bin_for_each_value_gives_the_tree_that_coarse_bins_do(db, strategy, monkeypatch):
+    db.run("""
+        CREATE TABLE t AS SELECT sin(i % 700) AS x, i * 37 % 1001 AS z, cos(i) > sin(i % 700) AS y
+        FROM generate_series(1, 3000) AS g (i)""")
+    exact = grow(db.star("t", "y"), max_depth=5, strategy=strategy)
+    monkeypatch.setattr("stardt.survey.features.SHORT_ROWS", 0)
+    assert grow(db.star("t", "y"), max_depth=5, strategy=strategy).nodes() == exact.nodes()
+
+
+@pytest.mark.parametrize("arrays", [0, 1, 3])
+def test_ranks_are_alike_from_arrays_and_from_tables(postgres, arrays, tiny_budgets, monkeypatch):
+    postgres.run("""
+        CREATE TABLE t AS SELECT i, i % 3 AS y, cos(i)::real AS r,
+            (ARRAY['-0', 0, 'NaN', '-inf', NULL, sin(i)])[least(i % 17 + 1, 6)] AS x,
+            '2020-01-01'::timestamp + i * i * '1.000001 s'::interval AS at
+        FROM generate_series(1, 400) AS g (i)""")
+    star = postgres.star("t", "y", features="x,r,at", where="i <= 200")
+    monkeypatch.setattr(PostgresDialect, "most_rows_in_an_array", 200 * arrays)
+    ranked = grow(star, max_depth=8, strategy="bitmap")
+    assert len(ranked.fitted.used_features) == 3
+    assert ranked.nodes() == grow(star, max_depth=8, strategy="fold").nodes()
 
 
 def test_no_sample_keeps_a_column_that_is_constant_in_training(db, monkeypatch):
