@@ -35,6 +35,7 @@ class Costs(Struct, frozen=True):
     statement: float  # for each statement, whatever its rows
     most_parts: int  # into which it pays to divide a bin, so that fewer rows need a second look
     nodes_by_case: int  # past which to look up a node's test beats a CASE with a branch for each
+    room: int = 1  # times the usual memory, that a batch of nodes may take in the client
 
 
 def group_repeated(

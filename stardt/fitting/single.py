@@ -36,7 +36,8 @@ def fit_tree(problem: Problem, counter: Callable[[], Counter]) -> Fit:
 
 def grow(problem: Problem, counter: Counter, roots: Sequence[Node]) -> None:
     """The first root has all the rows."""
-    grower = Grower(counter, roots, problem.settings, problem.units())
+    room = problem.engine.dialect.costs.room
+    grower = Grower(counter, roots, problem.settings, problem.units(), room=room)
     grower.grow()
     if grower.first_histogram:
         problem.warn_of(leaks.find(grower.first_histogram, problem.units(), roots[0]))

@@ -62,6 +62,7 @@ class Grower:
         l2: float = 0,
         noise: float = 0,
         draw: FeatureDraw | None = None,
+        room: int = 1,
     ) -> None:
         self._counter, self._settings = counter, settings
         self._roots, self._draw = roots, draw
@@ -82,7 +83,7 @@ class Grower:
                 leaf_rows=leaf_rows, category_cost=cost, c45_sizes=traits.c45, term=term
             )
         tried = draw.size if draw else len(self._counter.grid.features)
-        self._rules = Rules(self._judge, traits, settings.criterion == "gain_ratio", tried)
+        self._rules = Rules(self._judge, traits, settings.criterion == "gain_ratio", tried, room)
         self._ties = [float(self._judge.tolerance(root.stats)) for root in roots]
         self._least_gains = [
             settings.min_gain / self._judge.gain_unit * float(root.stats[MASS].sum()) - tie
@@ -173,11 +174,12 @@ class Grower:
         held = 0
         codes = self._counter.grid.codes
         share = self._rules.features / len(codes)
+        most = BATCH_CELLS * self._rules.room * (FOREST_SHARE if self._draw else 1)
         for family in families:
             nodes = {*family.searched, *family.counted}
             cells = (int(np.minimum(codes, n.rows).sum()) * n.stats.size for n in nodes)
             size = int(share * sum(cells))
-            if batch and held + size > BATCH_CELLS * (FOREST_SHARE if self._draw else 1):
+            if batch and held + size > most:
                 yield batch
                 batch, held = [], 0
             batch.append(family)

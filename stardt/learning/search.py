@@ -29,6 +29,7 @@ class Rules(Struct, frozen=True):
     algorithm: Algorithm
     by_ratio: bool
     features: int  # that are counted at each node
+    room: int  # times the budgets for a batch
 
 
 def best_splits(
@@ -64,7 +65,7 @@ def best_splits(
         spans, ids = Spans.joined(remaining), np.array(nodes)
         if spans.open.any():
             with counter.focus(_ranges(spans, np.flatnonzero(spans.open), ids)) as refiner:
-                while len(asked := _most_promising(spans)):
+                while len(asked := _most_promising(spans, rules.room)):
                     pieces = refiner.refine(ranges := _ranges(spans, asked, ids))
                     check_rows(pieces.stats[ROWS].sum(), ranges.rows.sum())
                     cuts = CutSearch(grid, judge, totals, spans.with_pieces(asked, pieces))
@@ -152,7 +153,7 @@ def _ranges(spans: Spans, index: Integers, ids: Integers) -> Ranges:
     return Ranges(ids[some.node], some.cell, some.low, some.high, rows_of(some))
 
 
-def _most_promising(spans: Spans) -> Integers:
+def _most_promising(spans: Spans, room: int) -> Integers:
     open_ = np.flatnonzero(spans.open)
-    most = max(1, RANGES_AT_ONCE // spans.stats.shape[1])
+    most = max(1, room * RANGES_AT_ONCE // spans.stats.shape[1])
     return np.sort(open_[np.argsort(-spans.promise[open_], kind="stable")[:most]])

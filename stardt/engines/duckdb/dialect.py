@@ -36,6 +36,7 @@ class DuckDBDialect(Dialect):
         statement=2e6,
         most_parts=1,
         nodes_by_case=4,
+        room=3,  # which is little beside the rows that DuckDB holds there
     )
     bit_string = "bit"
     whole_types = frozendict(
