@@ -136,3 +136,25 @@ def test_coarse_bins_are_counted_from_bitmaps_if_the_label_is_clear(postgres, mo
 
     assert [way("by_x", 6), way("noise", 10)] == ["scan", "scan"]
     assert [way("by_x", 10), way("by_n", 10)] == ["bitmap", "bitmap"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "strategy"),
+    [
+        ("survey.features.SHORT_ROWS", "fold"),
+        ("engines.postgres.dialect.PostgresDialect.most_rows_in_an_array", "bitmap"),
+    ],
+)
+def test_a_sample_is_held_to_the_limits_of_all_its_rows(postgres, monkeypatch, limit, strategy):
+    values = 600 if strategy == "fold" else 40_000
+    postgres.run(f"""CREATE TABLE t AS SELECT i % 2 AS y, sin(i % {values}) AS x
+                    FROM generate_series(1, 40000) AS s(i); ANALYZE t""")
+    monkeypatch.setattr("stardt.api.dry_run.SAMPLE_ROWS", 10_000)
+
+    def space(most_rows):
+        monkeypatch.setattr(f"stardt.{limit}", most_rows)
+        learner = stardt.DecisionTree(strategy=strategy)
+        plan = learner.fit(postgres.star("t", "y"), dry_run=True)
+        return plan.temp_bytes / plan.tables[0].rows
+
+    assert space(30_000) > 1.2 * space(100_000)

@@ -166,3 +166,15 @@ def test_no_sample_keeps_a_column_that_is_constant_in_training(db, monkeypatch):
     db.run(f"CREATE TABLE d AS SELECT i AS id, greatest(i, 2001) AS c {numbers.format(9000)}")
     db.run(f"CREATE TABLE t AS SELECT i AS k, i % 3 AS x, i % 3 AS y {numbers.format(2001)}")
     assert features_of(grow(db.star("t", "y", join=["t.k = d.id"]))) == ["t.x"]
+
+
+def test_many_classes_leave_no_room_for_a_bin_for_each_value(duck):
+    duck.run("CREATE TABLE t AS SELECT i AS x, i % 2 AS few, i % 100 AS many FROM range(2000) g(i)")
+
+    def refines(target):
+        seen = []
+        star = duck.star("t", target, features="x", show_sql=lambda text, _: seen.append(text))
+        grow(star, max_depth=1, task="classification")
+        return any("_focus_" in statement for statement in seen)
+
+    assert (refines("few"), refines("many")) == (False, True)

@@ -32,6 +32,7 @@ _PASSES = 3.5  # over the rows, to count a tree of usual depth
 _MOST_CLASSES_FOR_BITMAPS = 16  # with more, the bound on a bin rules out too little
 _MOST_CLASSES_FOR_DEEP_BITMAPS = 4
 _USUAL_DEPTH, _SAVING_A_LEVEL, _FEWEST_ROWS_FOR_A_BITMAP = 6, 0.75, 400
+_JOIN_COST = 3  # further ranks, for a value that no array has room for
 _CLEAR = 0.003
 _NOISE_COST = 1.5  # further slices, for each bit that is refined, where the label is mostly noise
 BINS_A_ROOT = 4.5
@@ -62,7 +63,9 @@ def bitmap_choice(
 
     def pays(features: Sequence[Feature], stepped: int, glimpse: Glimpse) -> bool:
         saved = sum(map(saving, features)) + stepped * (1.5 * by_rows - _USUAL_BITS * costs.slice)
-        spent = costs.rank * sum(map(ranked, features)) + costs.store * census.rows
+        ranks = sum(map(ranked, features))
+        joined = max(0, ranks - engine.dialect.most_rows_in_an_array)
+        spent = costs.rank * (ranks + _JOIN_COST * joined) + costs.store * census.rows
         needed = (spent + _MORE_STATEMENTS_FOR_BITMAPS * costs.statement) / census.rows
         refined = stepped * _USUAL_BITS + sum(ranked(f).bit_length() for f in features)
         if saved - refined * _NOISE_COST * costs.slice > needed:

@@ -23,9 +23,10 @@ from stardt.survey.sources import RoleRows
 from stardt.survey.summaries import MOST_CATEGORIES, Summary
 from stardt.values import ColumnType, to_text
 
-COARSE_BINS = 255  # in exact mode, so that a code fits a byte; they never change the tree
+COARSE_BINS = 255  # in exact mode, so that most codes fit a byte; they never change the tree
 # With a bin for each value, no rows are read again to find a threshold. That pays on a short table.
-MOST_EXACT_BINS, EXACT_BINS_IN_ALL, SHORT_ROWS = 4095, 60_000, 500_000
+MOST_EXACT_BINS, SHORT_ROWS = 4095, 500_000
+EXACT_CELLS = 120_000  # such bins of all features, times classes
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
 MANY_VALUES = 100_000  # in a role's columns together: more are too slow to count one by one
@@ -59,9 +60,12 @@ def profile_features(
     candidates: Sequence[Candidate],
     census: Census,
     max_bins: int | None,
-    choose_bitmaps: BitmapChoice | None = None,
+    choose_bitmaps: BitmapChoice | None,
+    whole: Census,
 ) -> Features:
-    return _Profiler(engine, definition, candidates, census, max_bins).profile(choose_bitmaps)
+    """`whole` is the census again or, if that is of a sample, its forecast for all the rows."""
+    profiler = _Profiler(engine, definition, candidates, census, max_bins, whole)
+    return profiler.profile(choose_bitmaps)
 
 
 class _Profiler:
@@ -72,16 +76,18 @@ class _Profiler:
         candidates: Sequence[Candidate],
         census: Census,
         max_bins: int | None,
+        whole: Census,
     ) -> None:
         self._engine = engine
         self._definition = definition
         self._candidates = candidates
-        self._census = census
+        self._census, self._whole = census, whole
         self._max_bins = max_bins
         self._positions = find_positions(engine, definition.roles, candidates)
         self._looker = Looker(engine, self._positions, census.rows)
         self._left_out: dict[Place, str] = {}
-        room = EXACT_BINS_IN_ALL // max(len(self._positions), 1) * (census.rows <= SHORT_ROWS)
+        counts = max(len(self._positions), 1) * max(len(census.classes.rows), 2)
+        room = EXACT_CELLS // counts if whole.rows <= SHORT_ROWS else 0
         self._most_values = max(COARSE_BINS, min(room, MOST_EXACT_BINS))
 
     def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
@@ -95,7 +101,7 @@ class _Profiler:
         stepped = count_steps(self._engine, roles, waiting if bitmaps else [], self._rows)
         kept |= self._profile([c for c in waiting if c not in stepped])
         coarse = {c: self._positions[c] for c, its in kept.items() if bitmaps and its.bins.coarse}
-        stepped |= count_ranks(self._engine, self._definition, self._census, coarse)
+        stepped |= count_ranks(self._engine, self._definition, self._whole, coarse)
         kept |= {candidate: _numbered(candidate, *found) for candidate, found in stepped.items()}
         return Features([kept[c] for c in self._candidates if c in kept], self._left_out, bitmaps)
 

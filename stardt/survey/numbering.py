@@ -6,7 +6,6 @@ extent. Other columns, and those that span too many steps, are ranked by a sort.
 
 from collections.abc import Callable, Iterable, Mapping
 
-import numpy as np
 from msgspec.structs import replace
 
 from stardt import sql
@@ -15,6 +14,7 @@ from stardt.star.definition import Definition
 from stardt.star.roles import ROOT, Roles
 from stardt.star.selection import Candidate
 from stardt.survey.census import Census
+from stardt.survey.looks import MOST_SORTS
 from stardt.survey.positions import MOST_PLACES, Positions, extents, rank
 from stardt.survey.sources import RoleRows
 from stardt.values import Kind
@@ -48,21 +48,21 @@ def count_ranks(
 ) -> dict[Candidate, tuple[Positions, int]]:
     """As `count_steps`. To search a sorted array takes a quarter of the time of a join to a table
     of ranks, but one statement holds all of a role's arrays in memory."""
-    found: dict[Candidate, Positions] = {}
+    found: dict[Candidate, tuple[Positions, int]] = {}
     for role in dict.fromkeys(c.role for c in plain):
         room = engine.dialect.most_rows_in_an_array // census.table_rows.get(role, census.rows)
         own = [c for c in plain if c.role == role and not plain[c].ranks]
-        for some in sql.chunks(own[:room], sql.SETS_IN_A_PASS):
+        for some in sql.chunks(own[:room], MOST_SORTS):
             found |= _in_arrays(RoleRows(engine, definition, role), {c: plain[c] for c in some})
     for candidate in [c for c in plain if c not in found]:
         table = plain[candidate].ranks or rank(engine, definition.roles, candidate)
-        found[candidate] = Positions(candidate.type, ranks=table)
-    return {c: (found[c], ranks.rows) for c in plain if (ranks := found[c].ranks)}
+        found[candidate] = Positions(candidate.type, ranks=table), table.rows
+    return found
 
 
 def _in_arrays(
     source: RoleRows, plain: Mapping[Candidate, Positions]
-) -> dict[Candidate, Positions]:
+) -> dict[Candidate, tuple[Positions, int]]:
     engine, dialect, roles = source.engine, source.engine.dialect, source.definition.roles
     named = {f"values_{i}": c for i, c in enumerate(plain)}
     doubles = {
@@ -72,8 +72,8 @@ def _in_arrays(
     rows = dialect.fence(source.select(doubles))
     table = engine.store("sorted", sql.select(arrays, rows), bits=list(named))
     lengths = (sql.call("cardinality", array) for array in sql.columns(named).values())
-    found = engine.gather(sql.select(lengths, table.sql()), [np.int64] * len(named))
+    [found] = engine.rows(sql.select(lengths, table.sql()))
     return {
-        c: replace(plain[c], ranks=replace(table, rows=int(length[0])), array=name)
+        c: (replace(plain[c], ranks=replace(table, rows=length), array=name), length)
         for (name, c), length in zip(named.items(), found, strict=True)
     }

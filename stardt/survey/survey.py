@@ -63,7 +63,7 @@ def survey(
     log.progress(f"Profiling {log.counted(len(candidates), 'column')}")
     whole = scaled_up(census, star.found.roles, share)
     choice = bitmap_choice and bitmap_choice(rows, whole)
-    features = profile_features(engine, rows, candidates, census, max_bins, choice)
+    features = profile_features(engine, rows, candidates, census, max_bins, choice, whole)
     if share < 1:  # only now, since no other connection has the sample
         _spread(engine, star, rows, jobs)
     return Survey(rows, whole, features, share)

@@ -34,8 +34,8 @@ def route(dialect: Dialect, rows: PackedRows, splits: Splits, ends: Collection[i
         sliced, code = rows.features[split.feature], rows.packing.fields[split.feature].read()
         own = [(first, last) for first, last, its in _intervals(split, sliced) if its == branch]
         if not split.groups:
-            ends = MISSING + (not split.saw_missing), sliced.last_code
-            return sql.any_of(_within(code, *interval, *ends) for interval in own)
+            least = MISSING + (not split.saw_missing)
+            return sql.any_of(_within(code, *each, least, sliced.last_code) for each in own)
         chosen = np.zeros(sliced.last_code + 1, bool)
         chosen[[first for first, _ in own]] = True
         return dialect.member(sql.cast(code, "integer"), chosen)

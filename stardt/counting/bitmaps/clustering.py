@@ -34,7 +34,7 @@ CLUSTERS_A_SAMPLE = 6  # of its rows: any more, and chunks would be too short to
 SLICING_COST = 10  # in levels counted over perfect clusters
 USUAL_COUNTS = 50  # for one feature at one node
 FEWEST_BITS_TO_SAVE = 1_000_000
-ASKING_COST = 0.035  # in slices, of one bit of a digit, with the later rounds that a scan spares
+ASKING_COST = 0.026  # in slices, of one bit of a digit, with the later rounds that a scan spares
 FINDING_COST = 10  # in counts, of a row that a scan finds under a prefix
 MOST_SCANNED_CELLS = 500_000
 
