@@ -1,7 +1,7 @@
 """The two things that are asked of bitmaps: count a node's rows by digit, and make its children.
 
-Both start from prefixes. The bitmap of one is its node's, and the slices of its set bits, but none
-of the slices of its clear bits.
+Both start from prefixes. The bitmap of one is the AND of its node's with a slice for each of its
+bits, or with that slice's complement.
 """
 
 from collections.abc import Sequence
