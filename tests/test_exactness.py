@@ -168,13 +168,16 @@ def test_no_sample_keeps_a_column_that_is_constant_in_training(db, monkeypatch):
     assert features_of(grow(db.star("t", "y", join=["t.k = d.id"]))) == ["t.x"]
 
 
-def test_many_classes_leave_no_room_for_a_bin_for_each_value(duck):
-    duck.run("CREATE TABLE t AS SELECT i AS x, i % 2 AS few, i % 100 AS many FROM range(2000) g(i)")
+def test_many_classes_or_columns_leave_no_room_for_a_bin_for_each_value(duck):
+    duck.run("""CREATE TABLE t AS SELECT i AS x, -i AS u, 2 * i AS v, i % 2 AS few, i % 100 AS many
+                FROM range(4000) g(i)""")
 
-    def refines(target):
+    def refines(target, features):
         seen = []
-        star = duck.star("t", target, features="x", show_sql=lambda text, _: seen.append(text))
+        star = duck.star("t", target, features=features, show_sql=lambda text, _: seen.append(text))
         grow(star, max_depth=1, task="classification")
         return any("_focus_" in statement for statement in seen)
 
-    assert (refines("few"), refines("many")) == (False, True)
+    assert not refines("few", "x,u")
+    assert refines("few", "x,u,v")
+    assert refines("many", "x")

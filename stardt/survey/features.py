@@ -26,7 +26,7 @@ from stardt.values import ColumnType, to_text
 COARSE_BINS = 255  # in exact mode, so that most codes fit a byte; they never change the tree
 # With a bin for each value, no rows are read again to find a threshold. That pays on a short table.
 MOST_EXACT_BINS, SHORT_ROWS = 4095, 500_000
-EXACT_CELLS = 120_000  # such bins of all features, times classes
+EXACT_CELLS = 20_000  # such bins of all features, times classes; more cost more than they spare
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
 MANY_VALUES = 100_000  # in a role's columns together: more are too slow to count one by one
@@ -86,9 +86,7 @@ class _Profiler:
         self._positions = find_positions(engine, definition.roles, candidates)
         self._looker = Looker(engine, self._positions, census.rows)
         self._left_out: dict[Place, str] = {}
-        counts = max(len(self._positions), 1) * max(len(census.classes.rows), 2)
-        room = EXACT_CELLS // counts if whole.rows <= SHORT_ROWS else 0
-        self._most_values = max(COARSE_BINS, min(room, MOST_EXACT_BINS))
+        self._most_values = COARSE_BINS  # that each get a bin, of the columns being profiled
 
     def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
         roles = self._definition.roles
@@ -116,7 +114,7 @@ class _Profiler:
         # A sample settles the costly cases: a number with many values only needs rough edges, and
         # text that is mostly distinct can be ruled out from the first rows of its table.
         sampled = self._summarise(candidates, self._sample_look)
-        many = self._most_values
+        many = self._most_values = self._values_worth_bins(candidates, sampled)
         rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > many}
         suspects = [c for c, s in sampled.items() if c.categorical and s.distinct > SAMPLE_ROWS / 4]
         probed = self._summarise(suspects, self._head_look)
@@ -145,6 +143,18 @@ class _Profiler:
             )
             for c, summary in usable
         }
+
+    def _values_worth_bins(
+        self, candidates: Sequence[Candidate], sampled: Mapping[Candidate, Summary]
+    ) -> int:
+        values = (
+            sampled[c].distinct if c in sampled else min(self._own_rows(c.role), MOST_EXACT_BINS)
+            for c in candidates
+            if not c.categorical
+        )
+        bins = sum(count for count in values if COARSE_BINS < count <= MOST_EXACT_BINS)
+        few = bins * max(len(self._census.classes.rows), 2) <= EXACT_CELLS
+        return MOST_EXACT_BINS if few and self._whole.rows <= SHORT_ROWS else COARSE_BINS
 
     def _rows(self, role: int) -> RoleRows:
         """A dimension that is far shorter than the root is read whole, which spares a join."""
