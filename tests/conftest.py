@@ -126,7 +126,7 @@ def tiny_budgets(monkeypatch):
         "survey.features.SAMPLE_ROWS": 10,
         "survey.features.SHORT_ROWS": 0,
         "survey.features.MANY_VALUES": 10,
-        "counting.lookups.LOOKUPS_AN_ITEM": 0.1,
+        "star.lookups.LOOKUPS_AN_ITEM": 0.1,
         "counting.refinement.PIECES": 2,
         "counting.refinement.FEW_ROWS": 0,
         "engines.duckdb.dialect.FEW_ROWS": 0,

@@ -64,6 +64,7 @@ def store(source: str, schema: str, scores: pa.Table) -> None:
 
     with duckdb.connect(source) as connection:
         connection.execute("SET preserve_insertion_order = false")
+        connection.execute("SET disabled_compression_methods = 'rle,alp,zstd'")  # As stardt does.
         connection.from_arrow(scores).create(f"{schema}.{TABLE}")
 
 

@@ -13,11 +13,11 @@ lazy import polars
 from stardt import log, names, sql
 from stardt.api import outputs
 from stardt.api.locating import Located
+from stardt.api.masking import masks_for
 from stardt.engines.catalog import TableName
 from stardt.errors import InputError
 from stardt.files import replacing
 from stardt.model import scoring
-from stardt.model.masks import Masks
 from stardt.model.scoring import AS_A_VIEW, Delivery
 from stardt.sql import Expr
 from stardt.star import Place
@@ -125,7 +125,7 @@ def _predictions(here: Located, request: Request, delivery: Delivery) -> tuple[E
     chosen, used = choose(here, request), scoring.used_roles(here.model)
     rows = chosen.rows
     if delivery.whole:
-        rows, delivery = here.for_now(rows, used), replace(delivery, masks=_masks(here, rows))
+        rows, delivery = here.for_now(rows, used), replace(delivery, masks=masks_for(here, rows))
     log.progress(f"Scoring {here.roles[ROOT].table}")
 
     def scores(kept: Sequence[Place]) -> exp.Select:
@@ -139,17 +139,6 @@ def _predictions(here: Located, request: Request, delivery: Delivery) -> tuple[E
     else:
         query = scores(chosen.kept)
     return query, query.named_selects[: len(chosen.key)]
-
-
-def _masks(here: Located, rows: Definition) -> Masks | None:
-    """Every row of a dimension is tested, which pays only if all the root's rows are scored."""
-    engine, model, used = here.engine, here.model, scoring.used_roles(here.model)
-    if not engine.dialect.columnar or model.is_ensemble or rows.where or not rows.roles.plain(used):
-        return None
-    tables = {role: rows.roles[role].table for role in {ROOT, *used}}
-    if any(engine.catalog.comment(table)[0] for table in tables.values()):
-        return None  # to count a view's rows may take as long as to score them
-    return Masks.if_quicker(model, lambda role: engine.estimate_rows(tables[role]))
 
 
 def _like_the_file(

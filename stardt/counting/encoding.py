@@ -4,7 +4,7 @@ Dimensions go first, from the farthest in. A folded one hands its codes to its p
 propagated one only a dense key.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from sqlglot import exp
@@ -12,7 +12,6 @@ from sqlglot import exp
 from stardt import sql
 from stardt.counting import layout as columns
 from stardt.counting.layout import LABEL, NODE, Layout, code_name, key_name
-from stardt.counting.lookups import dense_keys, looked_up
 from stardt.counting.outcomes import outcome_columns
 from stardt.counting.packing import WORD, Packing
 from stardt.counting.planner import Plan
@@ -22,6 +21,7 @@ from stardt.engines.dialect import Dialect
 from stardt.sql import Expr
 from stardt.star.checks import Gaps
 from stardt.star.definition import Definition
+from stardt.star.lookups import arrays_pay, looked_up
 from stardt.star.roles import ROOT
 from stardt.survey.census import Census
 from stardt.survey.features import Feature
@@ -106,9 +106,8 @@ class _Encoder:
         table, alias = self._tables[role], f"stardt_codes{role}"
         foreign_key, tests = self._roles.foreign_key(role), self._roles.parent_tests(role)
         words = [name for name in table.columns if name.startswith(WORD)]
-        keys = dense_keys(self._roles, self._census, role, len(words))
-        if keys and self._dialect.arrays_beat_joins:
-            return {word: looked_up(self._roles, role, table, word, keys) for word in words}, []
+        if in_arrays := self._from_arrays(role, words):
+            return in_arrays, []
         links = (sql.column(f"link_{i}", alias) for i in range(len(foreign_key)))
         on = sql.all_of([*map(sql.equal, foreign_key, links, strict=True), *tests])
         propagated = role in self._plan.propagated
@@ -117,6 +116,18 @@ class _Encoder:
             return sql.columns(handed, alias), [sql.join(table.sql(alias), on)]
         join = sql.left_join(table.sql(alias), on)
         return columns.or_missing(handed, alias, self._dialect), [join]
+
+    def _from_arrays(self, role: int, words: Sequence[str]) -> dict[str, Expr]:
+        """A dimension's words by subscript; none, if a join is quicker."""
+        census, roles, found = self._census, self._roles, {}
+        keys = census.key_ranges.get(role) if self._dialect.arrays_beat_joins else None
+        lookups = census.table_rows.get(roles.parent(role), census.rows)
+        if keys and arrays_pay(keys, census.table_rows[role], lookups, len(words)):
+            for word in words:
+                pair = {"key": sql.column("link_0"), "number": sql.column(word)}
+                numbers = sql.select(pair, self._tables[role].sql())
+                found[word] = looked_up(roles, role, numbers, (keys[0], keys[-1]), MISSING)
+        return found
 
     def _coded(self, source: RoleRows, own: Mapping[str, Expr], shard: Expr | None) -> exp.Select:
         read, joins, parts = dict(own), [], []

@@ -147,6 +147,10 @@ class Dialect(ABC):
         """A bit string in which the places of the value's key are set; NULL if the value is."""
         raise NotImplementedError
 
+    def bits_set(self, number: Expr) -> Expr:
+        """How many of a bigint's are."""
+        return sql.call("bit_count", number)
+
     def steps(self, column: Expr, kind: ColumnType, places: int) -> Expr:
         """A finite value, as a whole number of units of its last decimal place."""
         scaled = sql.multiply(self.position(column, kind), self.double(10**places))

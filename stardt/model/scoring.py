@@ -101,9 +101,7 @@ def prediction_query(
         if delivery.masks:
             own.append(key := "stardt_place")
             described = ([*row, place] for place, row in enumerate(described))
-            source = delivery.masks.with_place(
-                rows.rows(dialect, columns, roles=needed), key, dialect
-            )
+            source = delivery.masks.placed(rows, columns, (role for role, _ in kept), key)
         else:
             source = rows.rows(dialect, {**columns, key: leaf(model, dialect)}, roles=needed)
         if whole:  # or the join would walk the tree twice: to hash the leaf, and to compare it

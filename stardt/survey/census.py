@@ -13,12 +13,12 @@ from stardt.errors import InputError
 from stardt.sql import Expr
 from stardt.star.checks import Gaps, has_key, is_orphan, lacks_key
 from stardt.star.definition import Definition
+from stardt.star.lookups import has_whole_key
 from stardt.star.resolve import ResolvedStar
 from stardt.star.roles import ROOT
 from stardt.survey.classes import MOST_CLASSES, Classes, class_text, too_many_classes
 from stardt.survey.scale import Scale, measure_scale
 from stardt.survey.weights import Weights
-from stardt.values import Kind
 
 
 class Census(Struct, frozen=True):
@@ -109,7 +109,8 @@ def _measure_dimensions(
     children = {role: [c for c in dimensions if roles.parent(c) == role] for role in dimensions}
 
     def query(role: int) -> Expr:
-        key = roles.own_key(role)[0] if _has_whole_key(star, role) else sql.cast(exp.Null(), "int")
+        whole = has_whole_key(roles, star.found.tables, role)
+        key = roles.own_key(role)[0] if whole else sql.cast(exp.Null(), "int")
         keyed = (sql.count(has_key(roles, child)) for child in children[role])
         ends = (sql.call(end, key) for end in ("min", "max"))
         return sql.select([sql.count(), *ends, *keyed], roles.table(role))
@@ -123,13 +124,6 @@ def _measure_dimensions(
             key_ranges[role] = range(least, most + 1)
         may_lack_key += [c for c, count in zip(children[role], keyed, strict=True) if count < rows]
     return table_rows, key_ranges, may_lack_key
-
-
-def _has_whole_key(star: ResolvedStar, role: int) -> bool:
-    roles, tables = star.found.roles, star.found.tables
-    (theirs, own), *others = roles[role].keys
-    ends = (tables[roles.parent(role)].columns[theirs].type, tables[role].columns[own].type)
-    return not others and all(end and end.kind is Kind.INTEGER for end in ends)
 
 
 def _weight_checks(weight: Expr, dialect: Dialect) -> list[Expr]:

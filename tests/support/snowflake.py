@@ -24,13 +24,13 @@ class Role:
 class Snowflake:
     """Table t0 is the root. Tables link only to later ones, some of them more than once."""
 
-    def __init__(self, seed, numeric=False):
+    def __init__(self, seed, numeric=False, composite_share=0.3):
         self.numeric = numeric
         self.random = rng = random.Random(seed)
         count = rng.randint(2, 5)
         self.classes = rng.randint(2, 5)
         self.sizes = [rng.randint(40, 150), *(rng.randint(3, 40) for _ in range(count - 1))]
-        self.composite = [t > 0 and rng.random() < 0.3 for t in range(count)]
+        self.composite = [t > 0 and rng.random() < composite_share for t in range(count)]
         self.links = [(rng.randrange(t), t) for t in range(1, count)]
         self.links += [rng.choice(self.links) for _ in range(rng.randint(0, 1))]
         self.columns = [

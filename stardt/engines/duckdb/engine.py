@@ -29,6 +29,7 @@ lazy from stardt.engines.duckdb.files.catalog import FileCatalog
 
 SUBSCRIPT_BITS = 17  # a key of 16 bits or NULL is grouped without hashing
 MOST_REORDERED_JOINS = 50  # in one SELECT; the time to order them grows with their cube
+SLOW_TO_TRY = "rle,alp,zstd"  # ways to compress: each is tried on every column, and seldom wins
 _BAD_INPUT = (duckdb.ProgrammingError, duckdb.DataError, duckdb.DependencyException)
 
 
@@ -45,7 +46,7 @@ class DuckDBEngine(Engine):
         self._reorders_joins = True
         with ExitStack() as undo:
             self._thread = undo.enter_context(ThreadPoolExecutor(max_workers=1))
-            borrowed = isinstance(source, duckdb.DuckDBPyConnection)
+            self._borrowed = borrowed = isinstance(source, duckdb.DuckDBPyConnection)
             if not borrowed and files.holds_tables(Path(source)):
                 self._open_files(Path(source), undo)
             else:
@@ -160,6 +161,8 @@ class DuckDBEngine(Engine):
 
     def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
         kind = "VIEW" if mode == "view" else "TABLE"
+        if not self._borrowed:  # the caller's own tables may be written meanwhile
+            self._set_for_all("disabled_compression_methods", SLOW_TO_TRY)
         if name in self.catalog.tables:
             if mode in ("append", "new"):
                 rows = rows_to_append(self.catalog, self.columns_of, name, query, mode, key)

@@ -82,6 +82,9 @@ class PostgresDialect(Dialect):
         days = sql.subtract(column, self.ordered_literal(kind, "1970-01-01"))
         return sql.case([(sql.call("isfinite", column), sql.cast(days, DOUBLE))], seconds)
 
+    def bits_set(self, number: Expr) -> Expr:
+        return super().bits_set(sql.cast(number, "bit(64)"))
+
     def steps(self, column: Expr, kind: ColumnType, places: int) -> Expr:
         if kind.kind is Kind.DATE:
             column = sql.subtract(column, self.ordered_literal(kind, "1970-01-01"))
