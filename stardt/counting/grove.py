@@ -111,7 +111,7 @@ class Grove(Partition):
         """The split as the model has it, for values that its node never saw too."""
         bins = self.layout.features[split.feature].bins
         if not split.groups:
-            return centred(split, bins)
+            return replace(centred(split, bins), saw_missing=True)
         groups = list(split.groups)
         unseen = np.setdiff1d(np.arange(1, bins.codes), np.concatenate(groups))
         groups[split.unseen] = np.append(groups[split.unseen], unseen)

@@ -43,18 +43,27 @@ def _count(
 ) -> Iterator[tuple[Integers, ...]]:
     """Records of (slot and cell, class, measures), a feature at a time."""
     grid = layout.grid
-    groups = len(nodes) * layout.classes
+    measures = columns.measures(partition.table.columns)
+    summed = columns.summed(measures)
+    # To count the second of two classes beside the rows halves the groups, and the cache misses.
+    beside = engine.dialect.sorts_to_count and layout.classes == 2 and not measures
+    classes = 1 if beside else layout.classes  # in a key
+    if beside:
+        summed["second"] = sql.total(sql.column(LABEL))
+    groups = len(nodes) * classes
     rows = min(sum(nodes.values()), partition.table.rows)
     # In order of node, rows touch one node's groups at a time.
-    cells = groups * int(grid.codes[partition.features].sum())
-    in_order = engine.dialect.sorts_to_count and len(nodes) > 2 and cells > CACHED_GROUPS
-    at_once = layout.classes if in_order else groups
+    most_groups = groups * int(grid.codes[partition.features].sum())
+    in_order = engine.dialect.sorts_to_count and len(nodes) > 2 and most_groups > CACHED_GROUPS
+    at_once = classes if in_order else groups
     packs = _pack(
         layout,
         partition.features,
         min(MOST_PACKED_GROUPS // at_once, rows // FEWEST_ROWS_A_GROUP // groups),
     )
-    group = sql.add(sql.multiply(sql.column(NODE), layout.classes), sql.column(LABEL))
+    group = sql.column(NODE)
+    if classes > 1:
+        group = sql.add(sql.multiply(group, classes), sql.column(LABEL))
     sizes = np.array([1 << (codes - 1).bit_length() for codes in grid.codes.tolist()])
 
     def key(pack: list[int]) -> tuple[Expr, int]:
@@ -62,8 +71,6 @@ def _count(
         return engine.dialect.combined([(group, groups), *fields]), groups * int(sizes[pack].prod())
 
     slots = {node: slot for slot, node in enumerate(nodes)}
-    measures = columns.measures(partition.table.columns)
-    summed = columns.summed(measures)
     source = partition.rows(slots, [LABEL, *measures, *map(code_name, partition.features)])
     if in_order and not partition.in_order:
         source.order_by(sql.column(NODE), copy=False)
@@ -80,7 +87,8 @@ def _count(
         groups * max(int(sizes[pack].prod()) for pack in packs) * len(packs),
         sum(nodes.values()),
     ]
-    types = [np.int32 if n < 2**31 else np.int64 for n in most] + [np.int64] * (len(summed) - 1)
+    types = [np.int32 if n < 2**31 else np.int64 for n in most]
+    types += [types[1] if beside else np.int64] * (len(summed) - 1)
     found, *sums = engine.gather(query, types)
 
     packed, number = np.divmod(found, len(packs))
@@ -90,12 +98,16 @@ def _count(
         np.split(order, np.cumsum(np.bincount(number, minlength=len(packs)))[:-1]),
         strict=True,
     ):
-        slot, label, *code = np.unravel_index(
-            packed[part], (len(nodes), layout.classes, *sizes[pack])
-        )
+        slot, label, *code = np.unravel_index(packed[part], (len(nodes), classes, *sizes[pack]))
         amounts = [column[part].astype(np.int64) for column in sums]
+        by_class = (
+            [(label, amounts[0] - amounts[1]), (label + 1, amounts[1])]
+            if beside
+            else [(label, *amounts)]
+        )
         for feature, own in zip(pack, code, strict=True):
-            yield (slot * grid.size + grid.first[feature] + own, label, *amounts)
+            cells = slot * grid.size + grid.first[feature] + own
+            yield from ((cells, *record) for record in by_class)
 
 
 def _pack(layout: Layout, features: Sequence[int], most_codes: int) -> list[list[int]]:

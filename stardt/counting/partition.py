@@ -105,12 +105,12 @@ class Partition(Struct):
 
         if branch > len(split.cuts):  # the branch of missing values alone
             return sql.equal(code, MISSING)
-        if not branch and split.cuts and not bins.coarse:  # on DuckDB, an AND would take longer
-            return (
-                sql.between(code, 1, int(last_below(split.cuts[0][0], bins)))
-                if split.missing
-                else is_below(0)
-            )
+        if not branch and split.cuts:
+            # A missing value's position is NULL, and its code is below all others.
+            if not split.saw_missing or bool(split.missing) == bins.coarse:
+                return is_below(0)
+            if not bins.coarse:  # on DuckDB, an AND would take longer
+                return sql.between(code, 1, int(last_below(split.cuts[0][0], bins)))
         within = [
             sql.negate(is_below(branch - 1)) if branch else None,
             is_below(branch) if branch < len(split.cuts) else None,

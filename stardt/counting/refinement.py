@@ -30,9 +30,10 @@ class Focus:
         self._engine, self._layout = engine, layout
         self._nodes, slot = np.unique(ranges.node, return_inverse=True)
         feature = layout.grid.feature[ranges.cell]
+        self._stride = int(layout.grid.codes[feature].max())
         wanted = {}
         for f in np.unique(feature).tolist():
-            wanted[f] = np.zeros((len(self._nodes), layout.grid.codes[f]), bool)
+            wanted[f] = np.zeros((len(self._nodes), self._stride), bool)
             wanted[f][slot[feature == f], layout.grid.code[ranges.cell[feature == f]]] = True
         queries = [
             self._rows_in_bins(partition, {f: wanted[f] for f in some})
@@ -54,23 +55,22 @@ class Focus:
         layout, dialect, node = self._layout, self._engine.dialect, sql.column(NODE)
         measures = columns.measures(partition.table.columns)
         carried = [LABEL, *measures, *dict.fromkeys(map(layout.position_name, wanted))]
-        slots = {int(n): slot for slot, n in enumerate(self._nodes)}
-        cells = {}
-        for f, chosen in wanted.items():
-            place = sql.add(sql.multiply(node, chosen.shape[1]), layout.code(f, dialect))
-            number = sql.add(place, int(layout.grid.first[f]) * len(slots))
-            cells[f"cell_{f}"] = sql.case([(dialect.member(place, chosen.ravel()), number)])
-        rows = partition.rows(slots, [*carried, *map(code_name, wanted)])
-        marked = dialect.fence(sql.select(cells | sql.columns(carried), rows))
-        each = list(sql.columns(cells).values())
+        starts = {int(n): slot * self._stride for slot, n in enumerate(self._nodes)}
+        firsts = [f * len(starts) * self._stride for f in wanted]
+        places = [sql.add(node, layout.code(f, dialect)) for f in wanted]
+        tests = list(map(dialect.member, places, map(np.ravel, wanted.values()), strict=True))
+        cells = [
+            sql.case([(test, sql.add(place, sql.cast(first, "bigint")))])
+            for test, place, first in zip(tests, places, firsts, strict=True)
+        ]
         spread = sql.select(
-            {"cell": dialect.each_present(each), **sql.columns(carried)},
-            marked,
-            where=sql.not_null(sql.coalesce(*each)),
+            {"cell": dialect.each_present(cells), **sql.columns(carried)},
+            partition.rows(starts, [*carried, *map(code_name, wanted)]),
+            where=sql.any_of(tests),
         )
-        cell, firsts = sql.column("cell"), [int(layout.grid.first[f]) for f in wanted]
+        cell = sql.column("cell")
         position = sql.bisect(
-            list(map(layout.position, wanted)), lambda i: sql.less(cell, firsts[i] * len(slots))
+            list(map(layout.position, wanted)), lambda i: sql.less(cell, firsts[i])
         )
         amounts = {columns.ROWS: sql.cast(1, "bigint")} | sql.columns(measures)
         return sql.select(
@@ -80,8 +80,7 @@ class Focus:
     def refine(self, ranges: Ranges) -> Pieces:
         start, stop, pieces = _plan_pieces(ranges)
         grid, slot = self._layout.grid, np.searchsorted(self._nodes, ranges.node)
-        feature = grid.feature[ranges.cell]
-        first = grid.first[feature] * len(self._nodes) + slot * grid.codes[feature]
+        first = (grid.feature[ranges.cell] * len(self._nodes) + slot) * self._stride
         asked = {
             "range": np.arange(len(start)),
             "cell": first + grid.code[ranges.cell],

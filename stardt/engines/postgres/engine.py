@@ -19,7 +19,7 @@ from sqlglot import exp
 from stardt import log, sql
 from stardt.engines.base import Access, Engine, Row, Share, Tracer, WorkTable
 from stardt.engines.catalog import MARK, TableName
-from stardt.engines.postgres import sharding
+from stardt.engines.postgres import compiling, sharding
 from stardt.engines.postgres.catalog import QUERIES, PostgresCatalog, Storage, column_type
 from stardt.engines.postgres.connection import Server
 from stardt.engines.postgres.crew import Crew
@@ -64,6 +64,7 @@ class PostgresEngine(Engine):
         self._keys_hash = True
         self._callers_settings: list[Row] = []
         self._made: list[WorkTable] = []
+        self._lengths: dict[TableName, int] = {}  # of working tables
         self._emptied: list[WorkTable] = []
         self.catalog = PostgresCatalog(self._crew.execute)
         if self._main.nested:  # from the start, so that no error of ours aborts the caller's work
@@ -289,11 +290,26 @@ class PostgresEngine(Engine):
             table = WorkTable(f"{prefix}{len(self._made)}", "pg_temp", columns, 0)
             self._made.append(table)
             statements = [self._creation(self._name(table), select, bits) for select in selects]
-        rows = max(self._crew.write(statements))
+        with self._compiled(not bits and compiling.pays(queries[0], selects[0], self._length)):
+            self._lengths[table.table_name] = rows = max(self._crew.write(statements))
         if key:
             listed = ", ".join(self.dialect.render(sql.name(column)) for column in key)
             self._crew.everywhere(f"ANALYZE {self._name(table)} ({listed})")
         return replace(table, rows=rows)
+
+    def _length(self, table: TableName) -> int:
+        if table not in self._storage:
+            return self._lengths.get(table, 0)
+        sharers = len(self._crew.connections) if table == self._root else 1
+        return (self._storage[table].pages or 0) * _ROWS_A_PAGE // sharers
+
+    @contextmanager
+    def _compiled(self, pays: bool) -> Iterator[None]:
+        if pays:
+            self._crew.everywhere("SET LOCAL jit TO DEFAULT")  # which a server may have turned off
+        yield  # after an error, the rollback restores it
+        if pays:
+            self._crew.everywhere("SET LOCAL jit = off")
 
     def _creation(self, name: str, select: str, bits: Sequence[str]) -> str:
         if not bits:
@@ -319,7 +335,9 @@ class PostgresEngine(Engine):
         )
         alias = exp.TableAlias(this=sql.name("t"), columns=list(map(sql.name, names)))
         packed = sql.select(strings, exp.Subquery(this=query, alias=alias))
-        shards = [row for [row] in self._crew.everywhere(self.dialect.render(packed))]
+        text = self.dialect.render(packed)
+        with self._compiled(compiling.pays(query, text, self._length)):
+            shards = [row for [row] in self._crew.everywhere(text)]
         return [
             np.concatenate([np.frombuffer(row[i] or b"", form) for row in shards], dtype=types[i])
             for i, (_, form) in enumerate(forms)

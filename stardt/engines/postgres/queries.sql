@@ -166,7 +166,10 @@ SET LOCAL parallel_tuple_cost = 0.01
 SELECT set_config('work_mem', greatest(setting::bigint, 131072)::text, true),
        set_config('enable_sort', 'off', true),  -- it overestimates our groups, and would sort them
        set_config('enable_incremental_sort', 'off', true),
-       set_config('default_statistics_target', '10', true)
+       set_config('default_statistics_target', '10', true),
+       set_config('jit_above_cost', '0', true),  -- for where compiling.py turns it on
+       set_config('jit_optimize_above_cost', '-1', true),
+       set_config('jit_inline_above_cost', '-1', true)
 FROM pg_settings WHERE name = 'work_mem'
 
 -- name: hash_joins_only
@@ -182,7 +185,8 @@ SELECT set_config('enable_sort', 'on', true), set_config('enable_mergejoin', 'on
 SELECT name, setting FROM pg_settings WHERE name IN (
     'standard_conforming_strings', 'extra_float_digits', 'jit', 'client_connection_check_interval',
     'work_mem', 'enable_sort', 'default_statistics_target', 'enable_mergejoin', 'enable_nestloop',
-    'enable_incremental_sort', 'enable_hashjoin', 'application_name', 'parallel_tuple_cost'
+    'enable_incremental_sort', 'enable_hashjoin', 'application_name', 'parallel_tuple_cost',
+    'jit_above_cost', 'jit_optimize_above_cost', 'jit_inline_above_cost'
 )
 
 -- name: restore
