@@ -1,12 +1,16 @@
 """Every engine and strategy gives the tree of the joined table."""
 
 import random
+import re
 
+import numpy as np
 import pytest
 
 import stardt
 from stardt.counting.planner import Planner
 from stardt.engines.postgres.dialect import PostgresDialect
+from stardt.survey.numbering import guess_places
+from stardt.values import ColumnType, Kind
 from tests.support.checks import (
     THOROUGH,
     assert_scored_as_counted,
@@ -157,6 +161,40 @@ def test_ranks_are_alike_from_arrays_and_from_tables(postgres, arrays, tiny_budg
     ranked = grow(star, max_depth=8, strategy="bitmap")
     assert len(ranked.fitted.used_features) == 3
     assert ranked.nodes() == grow(star, max_depth=8, strategy="fold").nodes()
+
+
+@pytest.mark.parametrize("db", ["postgres", "duck"], indirect=True)
+@pytest.mark.parametrize("kind", ["real", "double precision"])
+@pytest.mark.parametrize("odd", ["NaN", "0.30001", "1e38", "-Infinity"])
+def test_floats_count_in_steps_only_if_all_are_short_decimals(
+    db, kind, odd, tiny_budgets, monkeypatch
+):
+    """The guess is made as if the sample had missed the odd value."""
+    rows = [((i - 20) / 10, i % 20 > 9) for i in range(40)]
+    db.table("t", f"x {kind}, y boolean", [*rows, (odd, True), (None, False)])
+    monkeypatch.setattr(
+        "stardt.survey.features._Profiler._guess_places", lambda _, some: dict.fromkeys(some, 1)
+    )
+    statements = []
+    star = db.star("t", "y", show_sql=lambda statement, _: statements.append(statement))
+    stepped = grow(star, strategy="bitmap")
+    assert any(re.search("_(sorted|ranks)_", s) for s in statements) == (odd != "NaN")
+    assert stepped.nodes() == grow(star, strategy="fold").nodes()
+
+
+@pytest.mark.parametrize(
+    ("kind", "seen", "places"),
+    [
+        (Kind.FLOAT64, [-20.0, 0.1, 39.02], 2),
+        (Kind.FLOAT32, [float(np.float32(0.1)), 7.0], 1),
+        (Kind.FLOAT64, [1e3, 2e6], 0),
+        (Kind.FLOAT64, [0.1 + 0.2, 1.0], None),
+        (Kind.FLOAT64, [0.5, 1e12], None),
+        (Kind.FLOAT64, [0.5, np.inf], None),
+    ],
+)
+def test_the_places_of_a_float_are_guessed_from_a_few_values(kind, seen, places):
+    assert guess_places(ColumnType(kind), seen) == places
 
 
 def test_no_sample_keeps_a_column_that_is_constant_in_training(db, monkeypatch):

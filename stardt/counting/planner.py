@@ -63,8 +63,9 @@ def bitmap_choice(
 
     def pays(features: Sequence[Feature], stepped: int, glimpse: Glimpse) -> bool:
         saved = sum(map(saving, features)) + stepped * (1.5 * by_rows - _USUAL_BITS * costs.slice)
-        ranks = sum(map(ranked, features))
-        joined = max(0, ranks - engine.dialect.most_rows_in_an_array)
+        ranks, room = sum(map(ranked, features)), engine.dialect.most_rows_in_an_array
+        by_role = (sum(ranked(f) for f in features if f.role == r) for r in census.reached)
+        joined = sum(max(0, own - room) for own in by_role)
         spent = costs.rank * (ranks + _JOIN_COST * joined) + costs.store * census.rows
         needed = (spent + _MORE_STATEMENTS_FOR_BITMAPS * costs.statement) / census.rows
         refined = stepped * _USUAL_BITS + sum(ranked(f).bit_length() for f in features)

@@ -12,6 +12,7 @@ from stardt.learning.settings import Settings
 from stardt.star.definition import Definition
 from stardt.star.roles import ROOT
 from stardt.survey.features import Feature
+from stardt.survey.positions import Ranked, RankedInArray
 from stardt.survey.survey import Survey
 
 NUMBER = 8  # bytes of a position, a measure, a margin or a packed word
@@ -54,7 +55,7 @@ class Space:
 
     def _feature(self, feature: Feature) -> float:
         if self._seen.features.for_bitmaps:
-            grows = feature.role == ROOT and feature.positions and feature.positions.ranks
+            grows = feature.role == ROOT and isinstance(feature.positions, Ranked)
             return math.log2(1 + last_code(feature.bins) / (self._seen.share if grows else 1)) / 8
         codes = self._dialect.whole_types[self._dialect.whole_type(feature.bins.codes)]
         return math.ceil(math.log2(codes) / 8) + NUMBER * feature.bins.coarse
@@ -81,9 +82,9 @@ class Space:
         return sum(
             f.positions.ranks.rows
             / (self._seen.share if f.role == ROOT else 1)
-            * (NUMBER if f.positions.array else self._header + 2 * NUMBER)
+            * (NUMBER if isinstance(f.positions, RankedInArray) else self._header + 2 * NUMBER)
             for f in self._features
-            if f.positions and f.positions.ranks
+            if isinstance(f.positions, Ranked)
         )
 
     def _bitmap_row(self) -> float:

@@ -19,7 +19,7 @@ from stardt.survey.positions import Positions
 from stardt.values import Number, to_text
 
 
-class _BinEnds(Positions, frozen=True):
+class _BinEnds(Positions, frozen=True, kw_only=True):
     """Positions 0 and 1 are the ends of the first bin, 2 and 3 those of the second, and so on."""
 
     ends: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ def _opened(stored: IndexedFeature, place: int) -> tuple[Feature, Sliced]:
         starts = np.arange(0, 2 * count, 2, dtype=np.float64)
         bins = Bins(starts, starts + 1, False, np.zeros(count, bool))
         ends = tuple(end for pair in zip(stored.low, stored.high, strict=True) for end in pair)
-        feature = Feature(stored.role, stored.column, kind, bins, _BinEnds(kind, ends=ends))
+        feature = Feature(stored.role, stored.column, kind, bins, _BinEnds(type=kind, ends=ends))
         return feature, Sliced(bins, stored.width, place)
 
     # Ties between splits break by the order of categories, and appended ones are out of order.

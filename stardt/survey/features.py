@@ -17,7 +17,7 @@ from stardt.star.roles import ROOT
 from stardt.star.selection import NEAR_UNIQUE, Candidate, unlike_categories
 from stardt.survey.census import Census
 from stardt.survey.looks import Look, Looker
-from stardt.survey.numbering import count_ranks, count_steps, has_steps
+from stardt.survey.numbering import count_ranks, count_steps, guess_places, has_steps
 from stardt.survey.positions import Positions, find_positions, values_at
 from stardt.survey.sources import RoleRows
 from stardt.survey.summaries import MOST_CATEGORIES, Summary
@@ -29,6 +29,7 @@ MOST_EXACT_BINS, SHORT_ROWS = 4095, 500_000
 EXACT_CELLS = 20_000  # such bins of all features, times classes; more cost more than they spare
 SAMPLE_ROWS = 30_000
 ROWS_FOR_A_ROUGH_BIN = 32
+GUESSING_BINS = 16  # whose ends tell the decimal places of a float
 MANY_VALUES = 100_000  # in a role's columns together: more are too slow to count one by one
 MOSTLY_DISTINCT = 0.9  # of a sample
 REPEATS_WORTH_COUNTING = 10  # training rows for each of a role's own
@@ -86,7 +87,8 @@ class _Profiler:
         self._positions = find_positions(engine, definition.roles, candidates)
         self._looker = Looker(engine, self._positions, census.rows)
         self._left_out: dict[Place, str] = {}
-        self._most_values = COARSE_BINS  # that each get a bin, of the columns being profiled
+        self._samples: dict[Candidate, Summary] = {}
+        self._exact_cells = 0  # that columns with a bin for each value have taken so far
 
     def profile(self, choose_bitmaps: BitmapChoice | None) -> Features:
         roles = self._definition.roles
@@ -94,33 +96,52 @@ class _Profiler:
         long = [c for c in self._candidates if self._own_rows(c.role) > 2 * SAMPLE_ROWS]
         waiting = [c for c in long if choose_bitmaps and has_steps(c) and self._sample_look(c)]
         kept = self._profile([c for c in self._candidates if c not in waiting])
-        known, glimpse = list(kept.values()), partial(self._glimpsed, waiting)
-        bitmaps = bool(choose_bitmaps and choose_bitmaps(known, len(waiting), glimpse))
-        stepped = count_steps(self._engine, roles, waiting if bitmaps else [], self._rows)
+        guesses = self._guess_places([c for c, its in kept.items() if its.bins.coarse])
+        hopeful = [*waiting, *guesses]
+        known = [its for c, its in kept.items() if c not in guesses]
+        glimpse = partial(self._glimpsed, hopeful)
+        bitmaps = bool(choose_bitmaps and choose_bitmaps(known, len(hopeful), glimpse))
+        stepped = count_steps(self._engine, roles, hopeful if bitmaps else [], guesses, self._rows)
         kept |= self._profile([c for c in waiting if c not in stepped])
-        coarse = {c: self._positions[c] for c, its in kept.items() if bitmaps and its.bins.coarse}
-        stepped |= count_ranks(self._engine, self._definition, self._whole, coarse)
+        coarse = [c for c, its in kept.items() if bitmaps and its.bins.coarse and c not in stepped]
+        plain = {c: self._positions[c] for c in coarse}
+        stepped |= count_ranks(self._engine, self._definition, self._whole, plain)
         kept |= {candidate: _numbered(candidate, *found) for candidate, found in stepped.items()}
         return Features([kept[c] for c in self._candidates if c in kept], self._left_out, bitmaps)
+
+    def _guess_places(self, candidates: Sequence[Candidate]) -> dict[Candidate, int]:
+        """Of the floats that seem to be short decimals, in the samples taken so far."""
+        found = {}
+        for candidate in candidates:
+            bins = self._samples.get(candidate, Summary()).items
+            seen = [end for ends in bins[:: len(bins) // GUESSING_BINS + 1] for end in ends]
+            if seen and (places := guess_places(candidate.type, seen)) is not None:
+                found[candidate] = places
+        return found
+
+    def _sampled(self, candidates: Sequence[Candidate]) -> dict[Candidate, Summary]:
+        new = [c for c in candidates if c not in self._samples]
+        self._samples |= self._summarise(new, self._sample_look)
+        return {c: self._samples[c] for c in candidates if c in self._samples}
 
     def _glimpsed(self, candidates: Sequence[Candidate]) -> list[Feature]:
         return [
             Feature(c.role, c.column, c.type, self._bins(c, its, True), self._positions[c])
-            for c, its in self._summarise(candidates, self._rough_look).items()
+            for c, its in self._sampled(candidates).items()
             if its.distinct
         ]
 
     def _profile(self, candidates: Sequence[Candidate]) -> dict[Candidate, Feature]:
         # A sample settles the costly cases: a number with many values only needs rough edges, and
         # text that is mostly distinct can be ruled out from the first rows of its table.
-        sampled = self._summarise(candidates, self._sample_look)
-        many = self._most_values = self._values_worth_bins(candidates, sampled)
+        sampled = self._sampled(candidates)
+        many = self._values_worth_bins(candidates, sampled)
         rough = {c: s for c, s in sampled.items() if not c.categorical and s.distinct > many}
         suspects = [c for c, s in sampled.items() if c.categorical and s.distinct > SAMPLE_ROWS / 4]
         probed = self._summarise(suspects, self._head_look)
         endless = {c: s for c, s in probed.items() if s.distinct > MOST_CATEGORIES}
         settled = rough | endless
-        whole = self._summarise_whole([c for c in candidates if c not in settled])
+        whole = self._summarise_whole([c for c in candidates if c not in settled], many)
 
         usable = []
         for candidate in candidates:
@@ -153,8 +174,11 @@ class _Profiler:
             if not c.categorical
         )
         bins = sum(count for count in values if COARSE_BINS < count <= MOST_EXACT_BINS)
-        few = bins * max(len(self._census.classes.rows), 2) <= EXACT_CELLS
-        return MOST_EXACT_BINS if few and self._whole.rows <= SHORT_ROWS else COARSE_BINS
+        cells = self._exact_cells + bins * max(len(self._census.classes.rows), 2)
+        if cells > EXACT_CELLS or self._whole.rows > SHORT_ROWS:
+            return COARSE_BINS
+        self._exact_cells = cells
+        return MOST_EXACT_BINS
 
     def _rows(self, role: int) -> RoleRows:
         """A dimension that is far shorter than the root is read whole, which spares a join."""
@@ -188,7 +212,7 @@ class _Profiler:
     def _head_look(self, candidate: Candidate) -> Look:
         return Look(self._rows(candidate.role), None, listed=False, limit=2 * MOST_CATEGORIES)
 
-    def _full_look(self, candidate: Candidate) -> Look:
+    def _full_look(self, candidate: Candidate, most_values: int = 0) -> Look:
         source = self._rows(candidate.role)
         if not candidate.type.ordered:
             return Look(source, None)
@@ -196,19 +220,21 @@ class _Profiler:
             return Look(source, MOST_CATEGORIES)
         if self._max_bins:  # these quantiles shape the tree, so they are the training table's own
             return Look(replace(source, reached=True), self._max_bins)
-        return Look(source, COARSE_BINS, most_values=self._most_values)
+        return Look(source, COARSE_BINS, most_values=most_values)
 
     def _summarise(
         self, candidates: Sequence[Candidate], choose: Callable[[Candidate], Look | None]
     ) -> dict[Candidate, Summary]:
         return self._looker.summarise({c: look for c in candidates if (look := choose(c))})
 
-    def _summarise_whole(self, candidates: Sequence[Candidate]) -> dict[Candidate, Summary]:
+    def _summarise_whole(
+        self, candidates: Sequence[Candidate], most_values: int
+    ) -> dict[Candidate, Summary]:
         samples = self._sample_for_quantiles(candidates)
         to_sort = [c for c, sample in samples.items() if self._is_worth_sorting(c, sample)]
         self._sift({c: sample for c, sample in samples.items() if c not in to_sort})
         whole = self._summarise(
-            candidates, lambda c: replace(self._full_look(c), sorts=c in to_sort)
+            candidates, lambda c: replace(self._full_look(c, most_values), sorts=c in to_sort)
         )
         return whole | self._summarise([c for c in to_sort if c not in whole], self._full_look)
 

@@ -1,12 +1,15 @@
 """Whole-number positions from 1, for ordered features whose every value a bitmap index must hold.
 
 Integers, decimals and dates count steps from their least value, which takes one look at their
-extent. Other columns, and those that span too many steps, are ranked by a sort.
+extent. So do floats that all stand for short decimals, as those read from text mostly do. Other
+columns, and those that span too many steps, are ranked by a sort.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from stardt import sql
 from stardt.engines.base import Engine
@@ -15,9 +18,17 @@ from stardt.star.roles import ROOT, Roles
 from stardt.star.selection import Candidate
 from stardt.survey.census import Census
 from stardt.survey.looks import MOST_SORTS
-from stardt.survey.positions import MOST_PLACES, Positions, extents, rank
+from stardt.survey.positions import (
+    MOST_PLACES,
+    Positions,
+    Ranked,
+    RankedInArray,
+    Stepped,
+    extents,
+    rank,
+)
 from stardt.survey.sources import RoleRows
-from stardt.values import Kind
+from stardt.values import FLOATS, ColumnType, Kind, to_text
 
 MOST_STEPS = 2**32
 _EXACT_STEPS = 2**48  # within this of zero, a double times a power of ten rounds to the right step
@@ -28,18 +39,35 @@ def has_steps(candidate: Candidate) -> bool:
     return candidate.type.kind in _STEPPED and not candidate.categorical
 
 
+def guess_places(kind: ColumnType, seen: Sequence[float]) -> int | None:
+    """The decimal places of some of a float's values, if that makes few enough steps."""
+    if kind.kind not in FLOATS or not all(map(math.isfinite, seen)):
+        return None
+    exponents = (Decimal(to_text(kind, x)).normalize().as_tuple().exponent for x in seen)
+    places = max(0, *(-int(exponent) for exponent in exponents))
+    few = places <= MOST_PLACES and (max(seen) - min(seen)) * 10**places < MOST_STEPS
+    return places if few else None
+
+
 def count_steps(
-    engine: Engine, roles: Roles, candidates: Iterable[Candidate], rows: Callable[[int], RoleRows]
+    engine: Engine,
+    roles: Roles,
+    candidates: Iterable[Candidate],
+    guesses: Mapping[Candidate, int],
+    rows: Callable[[int], RoleRows],
 ) -> dict[Candidate, tuple[Positions, int]]:
     """The positions, and the last of them, of the columns that vary and span few enough steps."""
-    found = {}
-    measured = extents(engine, roles, candidates, lambda role, columns: rows(role).select(columns))
+    found: dict[Candidate, tuple[Positions, int]] = {}
+    measured = extents(
+        engine, roles, candidates, lambda role, columns: rows(role).select(columns), guesses
+    )
     for candidate, (first, last, places) in measured.items():
         exact = places <= MOST_PLACES and -_EXACT_STEPS < first < last < _EXACT_STEPS
         if exact and last - first < MOST_STEPS - 1:
-            steps = range(int(first), int(last) + 1)
+            steps = range(math.floor(first), math.ceil(last) + 1)
             guarded = candidate.role != ROOT and rows(candidate.role).reached
-            found[candidate] = Positions(candidate.type, places, None, steps, guarded), len(steps)
+            own = Stepped(type=candidate.type, places=places, steps=steps, guarded=guarded)
+            found[candidate] = own, len(steps)
     return found
 
 
@@ -51,12 +79,13 @@ def count_ranks(
     found: dict[Candidate, tuple[Positions, int]] = {}
     for role in dict.fromkeys(c.role for c in plain):
         room = engine.dialect.most_rows_in_an_array // census.table_rows.get(role, census.rows)
-        own = [c for c in plain if c.role == role and not plain[c].ranks]
+        own = [c for c in plain if c.role == role and not isinstance(plain[c], Ranked)]
         for some in sql.chunks(own[:room], MOST_SORTS):
             found |= _in_arrays(RoleRows(engine, definition, role), {c: plain[c] for c in some})
     for candidate in [c for c in plain if c not in found]:
-        table = plain[candidate].ranks or rank(engine, definition.roles, candidate)
-        found[candidate] = Positions(candidate.type, ranks=table), table.rows
+        known = plain[candidate]
+        ranked = known if isinstance(known, Ranked) else rank(engine, definition.roles, candidate)
+        found[candidate] = ranked, ranked.ranks.rows
     return found
 
 
@@ -74,6 +103,6 @@ def _in_arrays(
     lengths = (sql.call("cardinality", array) for array in sql.columns(named).values())
     [found] = engine.rows(sql.select(lengths, table.sql()))
     return {
-        c: (replace(plain[c], ranks=replace(table, rows=length), array=name), length)
-        for (name, c), length in zip(named.items(), found, strict=True)
+        c: (RankedInArray(**asdict(plain[c]), ranks=replace(table, rows=n), array=name), n)
+        for (name, c), n in zip(named.items(), found, strict=True)
     }

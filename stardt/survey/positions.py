@@ -26,74 +26,96 @@ SAFE_DIGITS = 15
 _MOST_STEPS = {Kind.DECIMAL: 2**51}
 _COLUMNS_IN_A_PASS = 300
 _DOUBLES = ColumnType(Kind.FLOAT64)
+_WANTED = sql.column("wanted")
 MOST_PLACES = 22  # the greatest power of ten that a double holds
 
 
-class Positions(Struct, frozen=True):
+class Positions(Struct, frozen=True, kw_only=True):
+    """The values themselves, which have so many decimal `places`."""
+
     type: ColumnType
     places: int = 0
-    ranks: WorkTable | None = None
-    steps: range | None = None  # if set, positions number these units of the last decimal place
-    guarded: bool = False  # rows that no training row leads to may lie outside the steps
-    array: str = ""  # if set, `ranks` is one row, and this column lists the doubles to number
 
     def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
         """The position of a column's value, and the joins that it needs."""
-        if self.steps:
-            position = sql.subtract(
-                dialect.steps(column, self.type, self.places), self.steps[0] - 1
-            )
-            if not self.guarded:
-                return position, []
-            least, most = (
-                dialect.literal(self.type, to_text(self.type, self.value(end)))
-                for end in (1, len(self.steps))
-            )
-            return sql.case([(sql.between(column, least, most), position)]), []
-        if self.ranks is None:
-            return dialect.position(column, self.type), []
-        if self.array:
-            return dialect.place_in(dialect.position(column, self.type), self._listed(dialect)), []
-        on = sql.equal(column, sql.column("value", self.ranks.name))
-        join = sql.left_join(self.ranks.sql(self.ranks.name), on)
-        return sql.column("position", self.ranks.name), [join]
-
-    def _listed(self, dialect: Dialect) -> Expr:
-        assert self.ranks
-        return sql.subquery(
-            sql.select([dialect.in_memory(sql.column(self.array))], self.ranks.sql())
-        )
-
-    def ranked_values(self, number: int, wanted: Iterable[float], dialect: Dialect) -> Expr:
-        """A query for the `number`, each rank, and its value as text that `parsed` reads."""
-        assert self.ranks
-        asked = sql.subquery(dialect.zipped({"wanted": np.unique(list(wanted))}), "asked")
-        rank, value = sql.column("wanted"), sql.column("value")
-        if self.array:
-            double = sql.item(self._listed(dialect), sql.cast(rank, "integer"))
-            return sql.select([number, rank, dialect.exact_number(double, _DOUBLES)], asked)
-        if self.type.kind in FLOATS:  # a real's own shortest text names another double
-            value = sql.cast(value, DOUBLE)
-        join = sql.join(asked, sql.equal(sql.column("position"), rank))
-        text = dialect.exact_number(value, self.type)
-        return sql.select([number, rank, text], self.ranks.sql(), joins=[join])
-
-    def parsed(self, text: str) -> Number:
-        is_double = self.array or self.type.kind in FLOATS
-        return self.value(float(text)) if is_double else parse_number(text)
+        return dialect.position(column, self.type), []
 
     def value(self, position: float) -> Number:
-        if self.steps:
-            return Fraction(self.steps[int(position) - 1], 10**self.places)
         if self.type.kind in FLOATS or math.isinf(position):
             return position
         return Fraction(round(Fraction(position) * 10**self.places), 10**self.places)
 
 
+class Stepped(Positions, frozen=True, kw_only=True):
+    """Units of the last decimal place, numbered from 1."""
+
+    steps: range
+    guarded: bool  # rows that no training row leads to may lie outside the steps
+
+    def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
+        position = sql.subtract(dialect.steps(column, self.type, self.places), self.steps[0] - 1)
+        if not self.guarded:
+            return position, []
+        least, most = (
+            dialect.literal(self.type, to_text(self.type, self.value(end)))
+            for end in (1, len(self.steps))
+        )
+        return sql.case([(sql.between(column, least, most), position)]), []
+
+    def value(self, position: float) -> Number:
+        exact = Fraction(self.steps[int(position) - 1], 10**self.places)
+        if self.type.kind is Kind.FLOAT32:
+            return float(np.float32(float(exact)))
+        return float(exact) if self.type.kind in FLOATS else exact
+
+
+class Ranked(Positions, frozen=True, kw_only=True):
+    """Places from 1 among the distinct values, which are kept in a table."""
+
+    ranks: WorkTable
+
+    def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
+        on = sql.equal(column, sql.column("value", self.ranks.name))
+        join = sql.left_join(self.ranks.sql(self.ranks.name), on)
+        return sql.column("position", self.ranks.name), [join]
+
+    def texts(self, number: int, asked: Expr, dialect: Dialect) -> Expr:
+        """A query for the `number`, each wanted rank, and its value as text that `parsed` reads."""
+        value = sql.column("value")
+        if self.type.kind in FLOATS:  # a real's own shortest text names another double
+            value = sql.cast(value, DOUBLE)
+        join = sql.join(asked, sql.equal(sql.column("position"), _WANTED))
+        text = dialect.exact_number(value, self.type)
+        return sql.select([number, _WANTED, text], self.ranks.sql(), joins=[join])
+
+    def parsed(self, text: str) -> Number:
+        return float(text) if self.type.kind in FLOATS else parse_number(text)
+
+
+class RankedInArray(Ranked, frozen=True, kw_only=True):
+    array: str  # the column of the table's one row that lists the distinct doubles
+
+    def sql(self, column: Expr, dialect: Dialect) -> tuple[Expr, list[exp.Join]]:
+        return dialect.place_in(dialect.position(column, self.type), self._listed(dialect)), []
+
+    def texts(self, number: int, asked: Expr, dialect: Dialect) -> Expr:
+        double = sql.item(self._listed(dialect), sql.cast(_WANTED, "integer"))
+        return sql.select([number, _WANTED, dialect.exact_number(double, _DOUBLES)], asked)
+
+    def parsed(self, text: str) -> Number:
+        return self.value(float(text))
+
+    def _listed(self, dialect: Dialect) -> Expr:
+        array = dialect.in_memory(sql.column(self.array))
+        return sql.subquery(sql.select([array], self.ranks.sql()))
+
+
 def find_positions(
     engine: Engine, roles: Roles, candidates: Iterable[Candidate]
 ) -> dict[Candidate, Positions]:
-    found = {c: Positions(c.type, c.type.scale or 0) for c in candidates if c.type.ordered}
+    found = {
+        c: Positions(type=c.type, places=c.type.scale or 0) for c in candidates if c.type.ordered
+    }
     doubtful = [
         c for c in found if c.type.kind not in FLOATS and (c.type.digits or math.inf) > SAFE_DIGITS
     ]
@@ -104,9 +126,9 @@ def find_positions(
     for candidate, (first, last, places) in extents(engine, roles, doubtful, whole_table).items():
         most = _MOST_STEPS.get(candidate.type.kind, 2**52)
         if places <= MOST_PLACES and -most < first and last < most:
-            found[candidate] = Positions(candidate.type, places)
+            found[candidate] = Positions(type=candidate.type, places=places)
         else:
-            found[candidate] = Positions(candidate.type, ranks=rank(engine, roles, candidate))
+            found[candidate] = rank(engine, roles, candidate)
     return found
 
 
@@ -115,9 +137,13 @@ def extents(
     roles: Roles,
     candidates: Iterable[Candidate],
     select: Callable[[int, Mapping[str, Expr]], Expr],
+    guesses: Mapping[Candidate, int] = frozendict(),
 ) -> dict[Candidate, tuple[Number, Number, int]]:
     """The least and greatest value of each column that has any, in steps of its last decimal
-    place, and that place. The greatest is NaN if there is one: to skip it would double the time."""
+    place, and that place. The greatest is NaN if there is one: to skip it would double the time.
+
+    A float needs a guess at its place, and if that is wrong, gets one past `MOST_PLACES`.
+    """
     dialect = engine.dialect
     by_role: dict[int, list[Candidate]] = {}
     for candidate in candidates:
@@ -126,9 +152,13 @@ def extents(
 
     def aggregates(candidate: Candidate) -> Iterator[Expr]:
         value = roles.column(candidate.role, candidate.column)
+        kind, places = candidate.type, dialect.places(value, candidate.type)
+        if candidate in guesses:
+            places = _if_they_fit(value, kind, guesses[candidate], dialect)
+            value, kind = dialect.position(value, kind), _DOUBLES
         for end in ("min", "max"):
-            yield dialect.exact_number(sql.call(end, value), candidate.type)
-        yield sql.call("max", dialect.places(value, candidate.type))
+            yield dialect.exact_number(sql.call(end, value), kind)
+        yield sql.call("max", places)
 
     queries = []
     for some in passes:
@@ -143,7 +173,18 @@ def extents(
     return found
 
 
-def rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:
+def _if_they_fit(column: Expr, kind: ColumnType, places: int, dialect: Dialect) -> Expr:
+    """The places, for a float that is missing, or is the nearest to a decimal with so many."""
+    steps = sql.cast(dialect.steps(column, kind, places), DOUBLE)
+    decimal = sql.divide(steps, dialect.double(10**places))
+    nearest = sql.cast(decimal, "real") if kind.kind is Kind.FLOAT32 else decimal
+    size = sql.call("abs", dialect.position(column, kind))
+    too_large = sql.greater(size, dialect.double(2**52 / 10**places))
+    misfits = [too_large, sql.negate(sql.equal(nearest, column))]
+    return sql.case([(misfit, MOST_PLACES + 1) for misfit in misfits], places)
+
+
+def rank(engine: Engine, roles: Roles, candidate: Candidate) -> Ranked:
     """A column's distinct values, numbered from 1 in order."""
     column = roles.column(candidate.role, candidate.column)
     present = sql.not_null(engine.dialect.comparable(column, candidate.type))
@@ -154,7 +195,7 @@ def rank(engine: Engine, roles: Roles, candidate: Candidate) -> WorkTable:
         where=present,
         group=[column],
     )
-    return engine.store("ranks", query, key=["value"])
+    return Ranked(type=candidate.type, ranks=engine.store("ranks", query, key=["value"]))
 
 
 def values_at(
@@ -165,9 +206,12 @@ def values_at(
     for positions, own in asked:
         if positions:
             wanted.setdefault(positions, []).extend(own)
-    values = {(p, x): p.value(x) for p, some in wanted.items() if not p.ranks for x in some}
-    if ranked := [p for p, some in wanted.items() if p.ranks and len(some)]:
-        queries = [p.ranked_values(i, wanted[p], engine.dialect) for i, p in enumerate(ranked)]
-        for i, at, text in engine.rows(sql.union_all(queries)):
-            values[ranked[i], at] = ranked[i].parsed(text)
+    ranked = [p for p, some in wanted.items() if isinstance(p, Ranked) and some]
+    values = {(p, x): p.value(x) for p, some in wanted.items() if p not in ranked for x in some}
+    queries = []
+    for i, positions in enumerate(ranked):
+        listed = engine.dialect.zipped({_WANTED.name: np.unique(wanted[positions])})
+        queries.append(positions.texts(i, sql.subquery(listed, "asked"), engine.dialect))
+    for i, at, text in engine.rows(sql.union_all(queries)) if ranked else ():
+        values[ranked[i], at] = ranked[i].parsed(text)
     return values

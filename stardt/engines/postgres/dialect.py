@@ -12,7 +12,7 @@ from stardt.engines.dialect import DOUBLE, Costs, Dialect
 from stardt.engines.postgres.probing import probes
 from stardt.engines.postgres.transposition import transposed
 from stardt.sql import Expr, Operand
-from stardt.values import NUMBERS, ColumnType, Kind
+from stardt.values import FLOATS, NUMBERS, ColumnType, Kind
 
 _TYPE_NAMES = {
     Kind.INTEGER: "numeric",
@@ -86,6 +86,8 @@ class PostgresDialect(Dialect):
         return super().bits_set(sql.cast(number, "bit(64)"))
 
     def steps(self, column: Expr, kind: ColumnType, places: int) -> Expr:
+        if kind.kind in FLOATS:
+            return super().steps(column, kind, places)
         if kind.kind is Kind.DATE:
             column = sql.subtract(column, self.ordered_literal(kind, "1970-01-01"))
         return sql.cast(sql.multiply(column, 10**places) if places else column, "bigint")
