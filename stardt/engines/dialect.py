@@ -266,8 +266,11 @@ class Dialect(ABC):
         """The label's place among the categories, from 1; NULL if it is not there."""
 
     @abstractmethod
-    def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
-        """(kind, slices) for chunks of rows that share a `kind`, of `block_rows` rows at most.
+    def bit_slices(
+        self, rows: exp.Select, words: Mapping[str, int], block_rows: int, most_rows: int
+    ) -> exp.Select:
+        """(kind, slices) for chunks of rows that share a `kind`, of `block_rows` rows at most. No kind has
+        over `most_rows`.
 
         `words` names columns of non-negative 64-bit integers, with how many of their top bits are
         used. `slices` is an array of 64 bitmaps for each word, from its top bit down, and may stop

@@ -47,7 +47,7 @@ def freeze(
                 if at
             ),
             categories=tuple(
-                tuple(feature.categories[code - 1] for code in group.tolist())
+                tuple(map(feature.categories.__getitem__, (group - 1).tolist()))
                 for group in split.groups
             ),
         )

@@ -97,8 +97,9 @@ class Condition(Struct, frozen=True):
             )
             if self.refused == ():
                 return f"{name} is not missing"
-            listed = [shown(kind, c) for c in (self.refused or () if others else self.seen)]
-            listed = _abridged(listed, width) if width else listed
+            named = self.refused or () if others else self.seen
+            listed = [shown(kind, c) for c in named[: width or None]]  # no more could fit
+            listed = _abridged(listed, len(named), width) if width else listed
             if len(listed) == 1:
                 test = f"{name} {'!=' if others else '='} {listed[0]}"
             else:
@@ -124,14 +125,14 @@ def shown(kind: ColumnType, value: str) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
-def _abridged(listed: list[str], width: int) -> list[str]:
+def _abridged(listed: list[str], count: int, width: int) -> list[str]:
     """As many as fit, or else the first with its middle cut out, then a count of the rest."""
     fitting = sum(end <= width for end in accumulate(len(value) + len(", ") for value in listed))
     first, half = listed[0], width // 2
     kept = listed[:fitting] or [
         f"{first[:half]}...{first[-half:]}" if len(first) > width else first
     ]
-    rest = len(listed) - len(kept)
+    rest = count - len(kept)
     return [*kept, f"and {rest:,} more"] if rest else kept
 
 

@@ -82,7 +82,8 @@ class PackedRows(Struct, frozen=True):
         chunks = dialect.bit_slices(
             self._kinds(dialect, cluster),
             dict(zip(packing.names, packing.used, strict=True)),
-            min(block, self.table.rows + 1),
+            block,
+            self.table.rows,
         )
         kind, slices = sql.column("kind"), sql.column("slices")
         label_and_cluster = dialect.quotient(kind, sql.value(_POWERS))

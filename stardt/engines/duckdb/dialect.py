@@ -205,7 +205,9 @@ class DuckDBDialect(Dialect):
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("unnest", sql.call("generate_series", first, last))
 
-    def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
+    def bit_slices(
+        self, rows: exp.Select, words: Mapping[str, int], block_rows: int, most_rows: int
+    ) -> exp.Select:
         return transposed(rows, words, block_rows, self)
 
     def quotient(self, dividend: Expr, divisor: Expr) -> Expr:

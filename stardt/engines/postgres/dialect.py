@@ -59,6 +59,12 @@ class PostgresDialect(Dialect):
     def array_text(self, items: str) -> str:
         return f"{{{items}}}"
 
+    def texts(self, texts: Sequence[str]) -> Expr:
+        """As one literal, since a tree with a node for each is slow to make and to write."""
+        escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in texts)
+        items = ",".join(f'"{text}"' for text in escaped)
+        return sql.cast(sql.string(self.array_text(items)), "text[]")
+
     def ordered_literal(self, kind: ColumnType, text: str) -> Expr:
         if early := re.fullmatch(r"(-\d+|0000)(-\d\d-.*)", text):
             text = f"{1 - int(early[1]):04}{early[2]} BC"
@@ -146,8 +152,10 @@ class PostgresDialect(Dialect):
     def series(self, first: Operand, last: Operand) -> Expr:
         return sql.call("generate_series", first, last)
 
-    def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
-        return transposed(rows, words, block_rows, self)
+    def bit_slices(
+        self, rows: exp.Select, words: Mapping[str, int], block_rows: int, most_rows: int
+    ) -> exp.Select:
+        return transposed(rows, words, block_rows, most_rows, self)
 
     def probes(self, rows: exp.Select, parts: int, reach: int) -> exp.Select:
         return probes(rows, parts, reach, self)

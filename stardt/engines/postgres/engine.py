@@ -350,7 +350,7 @@ class PostgresEngine(Engine):
         texts = {"schema_name": name.schema, "table_name": name.name, "mode": mode, "mark": MARK}
         values = {k: sql.string(v) for k, v in texts.items()}
         values["query"] = sql.string(self.dialect.render(query))
-        values["key"] = sql.cast(self.dialect.texts(key), "text[]")
+        values["key"] = self.dialect.texts(key)
         self._crew.execute(
             publishing.as_statement({k: self.dialect.render(v) for k, v in values.items()})
         )

@@ -18,7 +18,7 @@ _KIND, _PLACE, _BITS = map(sql.column, ("kind", "place", "bits"))
 
 
 def transposed(
-    rows: exp.Select, words: Mapping[str, int], block_rows: int, dialect: Dialect
+    rows: exp.Select, words: Mapping[str, int], block_rows: int, most_rows: int, dialect: Dialect
 ) -> exp.Select:
     strings = sql.select(
         {
@@ -28,20 +28,22 @@ def transposed(
     )
     used = WORD_BITS * (len(words) - 1) + [*words.values()][-1]
     for shift in (32, 16, 8, 4, 2, 1):
-        dealt = _deal(strings, shift, block_rows + WORD_BITS, dialect)
+        dealt = _deal(strings, shift, min(block_rows, most_rows) + WORD_BITS, dialect)
         strings = sql.select([_PLACE, _BITS], dealt, where=sql.less(_PLACE, used))
     slices = sql.select([_BITS], strings).order_by(_PLACE, copy=False)
-    chunks = sql.subquery(_joined(rows, words, block_rows, dialect), "chunks")
+    group = [_KIND]
+    if most_rows > block_rows:  # blocks of consecutive rows, parted by kind, need no sort
+        block = dialect.quotient(sql.window(sql.call("row_number")), sql.value(block_rows))
+        rows = dialect.fence(sql.select({"block": block, **sql.columns(["kind", *words])}, rows))
+        group.append(sql.column("block"))
+    chunks = sql.subquery(_joined(rows, words, group, dialect), "chunks")
     return sql.select({"kind": _KIND, "slices": exp.Array(expressions=[slices])}, chunks)
 
 
 def _joined(
-    rows: exp.Select, words: Collection[str], block_rows: int, dialect: Dialect
+    rows: exp.Select, words: Collection[str], group: list[Expr], dialect: Dialect
 ) -> exp.Select:
     """For each chunk, each word's values end to end, padded with zeros to a multiple of 64 rows."""
-    # Blocks of consecutive rows, parted by kind, need no sort.
-    block = dialect.quotient(sql.window(sql.call("row_number")), sql.value(block_rows))
-    numbered = dialect.fence(sql.select({"block": block, **sql.columns(["kind", *words])}, rows))
     short = sql.cast(sql.bit_and(sql.subtract(0, sql.count()), WORD_BITS - 1), "integer")
     padding = sql.call("repeat", sql.string("0" * (WORD_BITS // 4)), short)
 
@@ -53,8 +55,7 @@ def _joined(
     first = next(iter(words))
     columns[first] = sql.bit_or(columns[first], -(2 ** (WORD_BITS - 1)))  # marks a row
     strings = {name: string(column) for name, column in columns.items()}
-    group = [sql.column("block"), _KIND]
-    return dialect.fence(sql.select({"kind": _KIND, **strings}, numbered, group=group))
+    return dialect.fence(sql.select({"kind": _KIND, **strings}, rows, group=group))
 
 
 def _deal(strings: exp.Select, shift: int, most_rows: int, dialect: Dialect) -> exp.Select:

@@ -79,7 +79,9 @@ class SparkDialect(Dialect):
     def check_bitmaps(self) -> NoReturn:
         raise InputError("bitmaps need PostgreSQL or DuckDB, since Spark has no bit strings")
 
-    def bit_slices(self, rows: exp.Select, words: Mapping[str, int], block_rows: int) -> exp.Select:
+    def bit_slices(
+        self, rows: exp.Select, words: Mapping[str, int], block_rows: int, most_rows: int
+    ) -> exp.Select:
         self.check_bitmaps()
 
     def row_hash(self, values: Sequence[tuple[Expr, ColumnType]]) -> Expr:
