@@ -41,12 +41,15 @@ services:
     environment:
       URL: postgresql://stardt:stardt@postgres/stardt
     entrypoint: ["sh", "-ec"]
-    # After a restart the schemas exist: stardt says so, leaves them alone and exits with 2.
+    # After a restart the schemas exist: stardt says so, and leaves them alone.
     command:
       - |
         stardt install "$$URL"
-        stardt demo --url "$$URL" || [ $$? -eq 2 ]
-        stardt demo flights --url "$$URL" || [ $$? -eq 2 ]
+        for name in teaches flights; do
+          stardt demo $$name --url "$$URL" 2>/tmp/said || grep -q "already exists" /tmp/said ||
+            { cat /tmp/said >&2; exit 1; }
+          cat /tmp/said >&2
+        done
 
 volumes:
   data:

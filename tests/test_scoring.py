@@ -3,6 +3,8 @@
 import math
 import re
 
+import duckdb
+import jinja2
 import pytest
 
 import stardt
@@ -213,3 +215,31 @@ def test_rows_whose_enforced_key_is_null_are_scored(db, model):
     assert model.predict(db.star(), into="scores") == 201
     db.run("INSERT INTO orders VALUES (201, NULL, 0, 4, NULL)")
     assert model.predict(db.star(), into="scores") == 202
+
+
+@pytest.mark.parametrize(
+    "learner", [stardt.DecisionTree(prune="none"), stardt.RandomForest(trees=2)]
+)
+def test_portable_sql_scores_alike_after_jinja(db, learner):
+    """dbt renders a model as a template."""
+    tags = ["a{#z", "c#}z", "{{ 1 }}", "{{{ name }}}", "{% endraw %}", "\\{{'", "plain", "{"]
+    rows = [(i, tags[i % 8], "yes" if i % 8 in (0, 2, 4, 5) else "no") for i in range(160)]
+    db.table("t", "id integer, tag text, y text", rows)
+    query = learner.fit(db.star("t", "y", key="id")).to_sql()
+    assert jinja2.Template(query).render() == query
+    scored = db.run(f"SELECT id, prediction FROM ({query}) AS scores ORDER BY id")
+    assert scored == [(i, label) for i, _, label in rows]
+
+
+def test_a_name_that_jinja_would_change_is_pointed_out(duck, caplog):
+    duck.table("t", "id integer, y text", [(1, "{{ a }}"), (2, "b")])
+    assert '"p_{{ a }}"' in grow(duck.star("t", "y", features="id")).to_sql()
+    assert "raw block" in caplog.text
+
+
+def test_scoring_leaves_the_settings_of_an_open_duckdb_file_alone(tmp_path):
+    with duckdb.connect(path := tmp_path / "open.duckdb") as connection:
+        connection.execute("CREATE TABLE t AS SELECT i AS id, i > 9 AS y FROM range(50) AS s(i)")
+        model = grow(stardt.Star(path, "t", "y", features="id"))
+        connection.execute("SET lock_configuration = true")
+        assert model.predict(stardt.Star(path, "t", key="id"), into="scores") == 50

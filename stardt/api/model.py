@@ -170,13 +170,14 @@ class Model:
         self._check_place(node, tree)
         if node is not None:
             rows = scoring.node_query(model.member(tree or 0), node, spelling)
-            return spelling.render(rows, pretty=True)
+            return spelling.untemplated(spelling.render(rows, pretty=True))
         if tree is not None:
             raise InputError("with --format sql, --tree goes with --node")
         if not (key := [(ROOT, name) for name in model.star.key]):
             remark("The root has no key, so nothing ties these scores to rows; train with --key.")
         query = scoring.prediction_query(model, Definition(model.star.roles), spelling, key)
-        return spelling.render(query, pretty=not model.is_ensemble)  # indents would double its size
+        pretty = not model.is_ensemble  # indents would double an ensemble's size
+        return spelling.untemplated(spelling.render(query, pretty))
 
     def predict(
         self,

@@ -1,18 +1,19 @@
 """The SQL primitives that engines spell differently. A dialect needs no connection."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlglot
 from msgspec import Struct
-from sqlglot import ErrorLevel, Generator, exp
+from sqlglot import ErrorLevel, Generator, TokenType, exp
 from sqlglot.errors import UnsupportedError
 lazy import numpy as np
 lazy from numpy.typing import NDArray
 
-from stardt import sql
+from stardt import log, sql
 from stardt.errors import InputError
 from stardt.sql import Expr, Operand
 from stardt.values import FLOATS, ColumnType, Kind
@@ -20,6 +21,7 @@ from stardt.values import FLOATS, ColumnType, Kind
 DOUBLE = "double precision"
 WORD_BITS = 64
 _DECIMAL_DIGITS = 38
+_TAG = re.compile(r"\{(?=[{%#])")
 
 
 class Costs(Struct, frozen=True):
@@ -73,6 +75,20 @@ class Dialect(ABC):
             )
         except UnsupportedError as error:
             raise InputError(f"{self.name} cannot run this: {error}") from error
+
+    def untemplated(self, text: str) -> str:
+        """SQL whose strings are cut in two wherever Jinja, and so dbt, would see a tag open."""
+        if not _TAG.search(text):
+            return text
+        pieces, done = [], 0
+        for token in sqlglot.tokenize(text, self.name):
+            written = text[token.start : token.end + 1]
+            if token.token_type is TokenType.STRING and _TAG.search(written):
+                pieces += [text[done : token.start], f"({_TAG.sub("{' || '", written)})"]
+                done = token.end + 1
+        if _TAG.search(text := "".join(pieces) + text[done:]):
+            log.remark("A name in this SQL holds {{, {% or {#; in dbt, put it in a raw block.")
+        return text
 
     def rendered(self, tree: Expr) -> Expr:
         """An expression as its text, which takes a hundredth of the memory. It must need no
@@ -269,12 +285,12 @@ class Dialect(ABC):
     def bit_slices(
         self, rows: exp.Select, words: Mapping[str, int], block_rows: int, most_rows: int
     ) -> exp.Select:
-        """(kind, slices) for chunks of rows that share a `kind`, of `block_rows` rows at most. No kind has
-        over `most_rows`.
+        """(kind, slices) for chunks of rows that share a `kind`, of `block_rows` rows at most.
 
-        `words` names columns of non-negative 64-bit integers, with how many of their top bits are
-        used. `slices` is an array of 64 bitmaps for each word, from its top bit down, and may stop
-        at the last that is used. The very first marks the places that hold a row.
+        No kind has over `most_rows`. `words` names columns of non-negative 64-bit integers, with
+        how many of their top bits are used. `slices` is an array of 64 bitmaps for each word, from
+        its top bit down, and may stop at the last that is used. The very first marks the places
+        that hold a row.
         """
 
     @abstractmethod

@@ -102,8 +102,8 @@ class DuckDBEngine(Engine):
             return f"SET {setting} = {self.dialect.render(sql.string(str(to)))}"
 
         [(before,)] = self._run(f"SELECT current_setting('{setting}')")
-        self._undo.callback(restorer.execute, assignment(before))
         self._run(assignment(value))
+        self._undo.callback(restorer.execute, assignment(before))
 
     def _keep_order_of_many_joins(self, tree: Expr, text: str) -> None:
         """So many are lookups from one table, which are in the right order as they stand."""
@@ -161,7 +161,8 @@ class DuckDBEngine(Engine):
 
     def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
         kind = "VIEW" if mode == "view" else "TABLE"
-        if not self._borrowed:  # the caller's own tables may be written meanwhile
+        # The setting is the database's, so it would also reach what other connections write.
+        if not self._borrowed and self._run("FROM duckdb_connection_count()") == [(1,)]:
             self._set_for_all("disabled_compression_methods", SLOW_TO_TRY)
         if name in self.catalog.tables:
             if mode in ("append", "new"):
