@@ -163,6 +163,7 @@ def test_ranks_are_alike_from_arrays_and_from_tables(postgres, arrays, tiny_budg
     assert ranked.nodes() == grow(star, max_depth=8, strategy="fold").nodes()
 
 
+@engines_take_turns
 @pytest.mark.parametrize("db", ["postgres", "duck"], indirect=True)
 @pytest.mark.parametrize("kind", ["real", "double precision"])
 @pytest.mark.parametrize("odd", ["NaN", "0.30001", "1e38", "-Infinity"])

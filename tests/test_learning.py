@@ -9,6 +9,7 @@ import stardt
 from stardt.counting.bitmaps import clustering
 from stardt.counting.bitmaps.clustering import ClusteringCounter
 from tests.support.checks import assert_scored_as_counted, grow, is_pure, leaf_rows
+from tests.support.turns import engines_take_turns
 
 pytestmark = pytest.mark.kept_open
 
@@ -209,6 +210,7 @@ def test_statements_grow_with_depth_and_not_with_nodes_or_features(db, strategy)
     assert deep - wide <= 6 * 2 * each  # levels, tables, statements
 
 
+@engines_take_turns
 def test_bitmaps_are_laid_out_again_far_down_a_deep_tree(db, monkeypatch):
     def advance(counter, splits, live, advance=ClusteringCounter.advance):
         monkeypatch.setattr(clustering, "SLICING_COST", 0 if len(counter.splits) > 120 else 1e9)

@@ -9,6 +9,7 @@ import pytest
 import stardt
 from tests.support import ways
 from tests.support.checks import assert_scored_as_counted, features_of, grow
+from tests.support.turns import engines_take_turns
 from tests.support.ways import without_spark
 
 TRAIN_EACH = """
@@ -67,6 +68,7 @@ def test_a_model_that_grows_past_its_limit_is_refused(duck, monkeypatch, limit, 
         ways.fit(way, duck, "t", "y", None, 5)
 
 
+@engines_take_turns
 @without_spark
 def test_100_classes_and_depth_30_in_every_way(db):
     db.run("""CREATE TABLE t AS SELECT i AS id, i % 100 AS x, i % 100 AS y, i % 2 AS odd

@@ -97,10 +97,11 @@ def test_a_packed_table_is_counted_again_once_it_is_rewritten(spark, duck, monke
     assert len(ours.fitted.tree.leaves) > 2
 
 
+@slow
 @pytest.mark.parametrize(
     "learner",
     [
-        pytest.param(stardt.RandomForest(trees=3, max_depth=2, holdout=0.3), marks=slow),
+        stardt.RandomForest(trees=3, max_depth=2, holdout=0.3),
         stardt.GradientBoosting(trees=2, max_depth=2, min_samples_leaf=2, subsample=0.8),
     ],
     ids=["forest", "boosting"],
@@ -114,7 +115,8 @@ def test_an_ensemble_is_duckdbs(spark, duck, learner):
     assert found[0] == found[1]
 
 
-@pytest.mark.parametrize("moment", [pytest.param("at_", marks=slow), "2024-01-08"])
+@slow
+@pytest.mark.parametrize("moment", ["at_", "2024-01-08"])
 def test_summaries_of_child_tables_are_duckdbs(spark, duck, moment):
     shop = Shop(0, snapshots=14)
     ours, theirs = (derived_values(shop.load(db).star(db, as_of=moment)) for db in (spark, duck))
