@@ -18,14 +18,14 @@ def masks_for(here: Located, rows: Definition) -> Masks | None:
     dialect, dimensions = engine.dialect, roles.on_the_way(used_roles(model))
     if not (dialect.columnar or dialect.arrays_beat_joins) or rows.where:
         return None
-    if not roles.plain(dimensions) or model.is_ensemble:
+    if not roles.plain(dimensions) or not Masks.can_hold(model):
         return None
     if any(engine.catalog.comment(roles[role].table)[0] for role in [ROOT, *dimensions]):
         return None  # to count a view's rows may take as long as to score them
     if not all(c.readable for role in dimensions for c in here.tables[role].columns.values()):
         return None  # a mask is selected beside all of its table's columns
     length = cache(lambda role: engine.estimate_rows(roles[role].table))
-    if not Masks.may_pay(model, length):
+    if not Masks.may_pay(length(ROOT)):
         return None
     in_arrays = _worth_arrays(here, dimensions, length) if dialect.arrays_beat_joins else set()
     masks = Masks(model, dialect, in_arrays)

@@ -54,11 +54,15 @@ class Masks:
                 kept[place] &= ~under[number] | under[split.children[branch]]
 
     @staticmethod
-    def may_pay(model: Fitted, length: Callable[[int], int]) -> bool:
-        """`length` counts the rows of a role's table."""
-        return 1 < len(model.tree.leaves) <= MOST_LEAVES and length(ROOT) >= FEWEST_ROWS
+    def can_hold(model: Fitted) -> bool:
+        return not model.is_ensemble and 1 < len(model.tree.leaves) <= MOST_LEAVES
+
+    @staticmethod
+    def may_pay(rows: int) -> bool:
+        return rows >= FEWEST_ROWS
 
     def are_quicker(self, length: Callable[[int], int]) -> bool:
+        """`length` counts the rows of a role's table."""
         conditions = ((r, c) for r, own in self._kept.items() for test in own for c in test)
         work = sum(length(r) * (1 + len(c.refused or c.seen or ()) // LONG) for r, c in conditions)
         levels = len(self._model.tree.leaves).bit_length() - 1

@@ -96,7 +96,8 @@ class _Profiler:
         long = [c for c in self._candidates if self._own_rows(c.role) > 2 * SAMPLE_ROWS]
         waiting = [c for c in long if choose_bitmaps and has_steps(c) and self._sample_look(c)]
         kept = self._profile([c for c in self._candidates if c not in waiting])
-        guesses = self._guess_places([c for c, its in kept.items() if its.bins.coarse])
+        unnumbered = [c for c, its in kept.items() if choose_bitmaps and its.bins.coarse]
+        guesses = self._guess_places(unnumbered)
         hopeful = [*waiting, *guesses]
         known = [its for c, its in kept.items() if c not in guesses]
         glimpse = partial(self._glimpsed, hopeful)

@@ -207,7 +207,7 @@ def values_at(
         if positions:
             wanted.setdefault(positions, []).extend(own)
     ranked = [p for p, some in wanted.items() if isinstance(p, Ranked) and some]
-    values = {(p, x): p.value(x) for p, some in wanted.items() if p not in ranked for x in some}
+    values = {(p, x): p.value(x) for p in wanted if not isinstance(p, Ranked) for x in wanted[p]}
     queries = []
     for i, positions in enumerate(ranked):
         listed = engine.dialect.zipped({_WANTED.name: np.unique(wanted[positions])})

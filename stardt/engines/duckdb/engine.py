@@ -162,7 +162,8 @@ class DuckDBEngine(Engine):
     def publish(self, name: TableName, query: Expr, mode: str, key: Sequence[str] = ()) -> int:
         kind = "VIEW" if mode == "view" else "TABLE"
         # The setting is the database's, so it would also reach what other connections write.
-        if not self._borrowed and self._run("FROM duckdb_connection_count()") == [(1,)]:
+        may_set = kind == "TABLE" and not self._borrowed
+        if may_set and self._run("FROM duckdb_connection_count()") == [(1,)]:
             self._set_for_all("disabled_compression_methods", SLOW_TO_TRY)
         if name in self.catalog.tables:
             if mode in ("append", "new"):
